@@ -129,7 +129,7 @@ impl Transcript {
         let phase = Some((progress.run, progress.phase));
         if self.logs_phases && !self.is_in_pilot && phase != self.shown_phase && progress.phase != Phase::Drain {
             self.shown_phase = phase;
-            note(text!("{}{}\n", &self.label, view::run::progress(progress, false)));
+            note(text!("{}{}\n", &self.label, view::run::progress(progress)));
         }
     }
 }

@@ -310,6 +310,12 @@ impl RunSet {
             let others = if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };
             Warning { message: format!("in run {number}{others}, {}", warning.message), ..warning.clone() }
         }));
+        let imprecise: BTreeSet<_> = self.runs().flat_map(|run| &run.imprecise).collect();
+        if !imprecise.is_empty() {
+            let metrics = metric::listed(imprecise.iter().copied());
+            let message = format!("runs of the default length are too short for {metrics}; give a longer --duration");
+            caveats.push(Warning::new(WarningCode::FewSamples, message).about(imprecise));
+        }
         caveats
     }
 }

@@ -82,7 +82,12 @@ pub(super) fn warnings(compared: &ComparedSets, comparison: &Comparison) -> Vec<
         when(compared.sets.iter().any(|set| set.is_sequential()), Code::Peeked, SEQUENTIAL),
     ];
     let of_set = |set: &&RunSet| {
-        let caveats = set.caveats().into_iter().chain(mixed_settings(set));
+        // An automatic length is for the main metrics, so it is no fault that it is too short for others.
+        let is_automatic = set.setup().is_some_and(|setup| setup.plan.auto_length.is_some());
+        let is_main = |key: &String| comparison.metrics.get(key).is_some_and(|it| it.main);
+        let matters =
+            move |it: &Warning| !is_automatic || it.code != Code::FewSamples || it.metrics.iter().any(is_main);
+        let caveats = set.caveats().into_iter().filter(matters).chain(mixed_settings(set));
         caveats.map(|warning| warning.with_subject(&set.name)).collect::<Vec<_>>()
     };
     let of_imports = imported::caveats(compared.sets);

@@ -108,6 +108,9 @@ pub struct Run {
     /// The share by which the window's edges may have moved a rate, where that is over 3%.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub edge_errors: BTreeMap<String, f64>,
+    /// The metrics that nobody asked for, and for which an automatic length was too short. No warning names them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub imprecise: Vec<String>,
     pub errors: Vec<ErrorCount>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub slo: Vec<SloCheck>,
@@ -148,6 +151,12 @@ fn with_magnitudes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<War
 }
 
 impl Run {
+    /// Whether it is too short for the metric `key`.
+    pub fn is_too_short_for(&self, key: &str) -> bool {
+        let warned = self.warning(WarningCode::FewSamples).into_iter().flat_map(|warning| &warning.metrics);
+        warned.chain(&self.imprecise).any(|it| it == key)
+    }
+
     pub fn is_whole(&self) -> bool {
         self.valid && self.stopped.is_none()
     }

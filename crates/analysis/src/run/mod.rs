@@ -173,13 +173,15 @@ impl<'a> RunAccumulator<'a> {
         trace.retain(|key, _| metrics.get(key).is_some());
         warnings.extend(unsteady.into_iter().chain(end.extrapolation.and_then(warnings::outside_fit)));
         warnings.append(&mut seen.warnings);
-        warnings.retain(|warning| !is_about_unasked(warning, context.plan, context.extra));
+        let unasked = warnings.extract_if(.., |warning| is_about_unasked(warning, context.plan, context.extra));
+        let imprecise = unasked.flat_map(|warning| warning.metrics).collect();
         let mut slo = latencies.check(&context.plan.slo, &rows);
         long_run::extend(&mut slo, context.plan, &rows);
         let still_filling = context.plan.is_steady_open_loop() && pace.is_unsettled(&rows, &metrics) == Some(true);
         let mut run = Run {
             still_filling,
             edge_errors,
+            imprecise,
             groups: groups::breakdown(&rows, &outputs, end.window, context, censoring),
             trace,
             valid: !warnings.iter().any(|warning| warning.code.invalidates()),

@@ -103,7 +103,8 @@ impl Footnote {
     }
 
     pub fn of_runs<'a>(runs: impl IntoIterator<Item = &'a Run>, key: &str) -> Option<Self> {
-        Self::of(runs.into_iter().flat_map(|run| &run.warnings), key)
+        let of_run = |run: &Run| Self::of(&run.warnings, key).or(run.is_too_short_for(key).then_some(Self::FewSamples));
+        runs.into_iter().filter_map(of_run).min()
     }
 
     pub fn meaning(self) -> &'static str {

@@ -37,7 +37,7 @@ impl StageLog {
             Event::LoadStarted(name) => return self.label = format!("{name}: "),
             Event::RunEnded { index, runs, run } => view::run::ended(index, runs, run),
             Event::StepEnded(step) => view::capacity::step(step),
-            Event::Progress { progress, .. } if is_due() => view::run::progress(progress, false),
+            Event::Progress { progress, .. } if is_due() => view::run::progress(progress),
             Event::Answered { done, planned, failed, left } if is_due() => {
                 view::eval::progress(done, planned, failed, left)
             }

@@ -87,6 +87,10 @@ fn a_slow_server_gets_no_more_than_the_stated_time() {
 fn a_percentile_that_the_slo_names_gets_its_requests() {
     let [plain, with_slo] = ["", "slo=ttft_p99:2s"].map(|flags| as_on_a_server(MEDIUM, flags, Limits::default()).0);
     assert_eq!([plain.plan.length, with_slo.plan.length], [30, 90].map(|it| RunLength::Time(secs(it))));
+    // Unasked, p99 draws no warning, but the views still know not to trust it.
+    let is_thin =
+        |result: &RunResult| result.runs.iter().map(|run| run.is_too_short_for("ttft_p99_ms")).collect::<Vec<_>>();
+    assert_eq!([is_thin(&plain), is_thin(&with_slo)], [[true; 3], [false; 3]]);
     assert!(fewest_requests(&with_slo.runs) >= 299 && warnings_of_length(&with_slo.runs).is_empty());
 }
 

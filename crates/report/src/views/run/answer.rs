@@ -67,11 +67,9 @@ fn modes(result: &RunResult) -> Option<String> {
     (!split.is_empty()).then(|| format!("The runs fall into modes in {split}; `tailmark noise` shows them."))
 }
 
-/// Whether every run that counts has enough requests for this percentile.
+/// Whether every run that counts is long enough for this metric.
 pub fn is_supported(result: &RunResult, key: &str) -> bool {
-    let lacks =
-        |run: &&Run| run.warning(WarningCode::FewSamples).is_some_and(|it| it.metrics.iter().any(|it| it == key));
-    result.summary.contains_key(key) && !result.counted_runs().iter().any(lacks)
+    result.summary.contains_key(key) && !result.counted_runs().iter().any(|run| run.is_too_short_for(key))
 }
 
 /// The metrics that the answer and its table rest on.
@@ -129,9 +127,9 @@ fn against_limit(finding: &SloFinding) -> String {
     match finding.worst_ms {
         // Three digits could make the two look equal.
         Some(worst) if (worst / limit.millis() - 1.0).abs() < 0.01 => {
-            format!("{label} is {}, limit {limit}", with_unit(&key, worst))
+            format!("{label} reached {}, limit {limit}", with_unit(&key, worst))
         }
-        Some(worst) => format!("{label} is {}, limit {limit}", rounded(&key, worst)),
+        Some(worst) => format!("{label} reached {}, limit {limit}", rounded(&key, worst)),
         None if finding.doubt.is_some() => format!("{label} is unknown, limit {limit}"),
         None => format!("{label} is over {limit}, since too many requests failed or did not finish"),
     }

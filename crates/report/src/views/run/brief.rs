@@ -58,13 +58,14 @@ fn totals(result: &RunResult) -> Document {
         return Document::default();
     }
     let mean = |key: &str| summary.get(key).map(|it| rounded(key, it.mean));
+    let supported = |key: &str| mean(key).filter(|_| is_supported(result, key));
     let [errors, requests] = [metric::ERRORS, metric::REQUESTS].map(|key| total(runs.iter().copied(), key));
     let is_stated = runs.iter().all(|run| run.metrics.get(metric::ERRORS).is_some());
     let throughput = summary.get(metric::THROUGHPUT).filter(|_| result.plan.target.api.generates());
     let rates = [
         throughput.map(|it| and_unit(&plus_minus(metric::THROUGHPUT, Some(it)), metric::THROUGHPUT) + " out"),
-        mean(metric::INPUT_THROUGHPUT).map(|rate| rate + " in"),
-        mean(metric::REQUEST_RATE),
+        supported(metric::INPUT_THROUGHPUT).map(|rate| rate + " in"),
+        supported(metric::REQUEST_RATE),
         is_stated.then(|| format!("{} in {}", counted(errors, "error"), counted(requests, "request"))),
     ];
     let hits = summary.get(metric::HIT_RATE).filter(|_| summary.contains_key(metric::REUSABLE_SHARE));

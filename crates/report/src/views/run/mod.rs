@@ -23,8 +23,6 @@ use super::{comparison, noise, plan};
 use crate::format::{clause, counted, grouped, join, list, printable, when, with_unit};
 use crate::model::{Document, caution, good};
 
-const BAR_WIDTH: usize = 12;
-
 /// The server, then the load.
 pub fn heading(result: &RunResult) -> Document {
     let RunResult { plan, .. } = result;
@@ -65,19 +63,17 @@ fn shards(RunResult { plan, runs, .. }: &RunResult) -> Option<String> {
     Some(format!("sent by {}: {start}{skew}\n", counted(all().map(|sync| sync.count).max()?, "shard")))
 }
 
-/// A status line that fits 80 columns, without a line break. The bar is for terminals.
-pub fn progress(progress: &Progress, with_bar: bool) -> Document {
+/// A status line that fits 80 columns, without a line break.
+pub fn progress(progress: &Progress) -> Document {
     let phase = match progress.phase {
         Phase::Warmup => "warming up",
         Phase::Measured => "measuring",
         Phase::Drain => "finishing",
     };
-    let filled = "#".repeat(((progress.done * BAR_WIDTH as f64) as usize).min(BAR_WIDTH));
-    let bar = with_bar.then(|| format!(" [{filled:-<BAR_WIDTH$}]"));
     let (run, runs, share) = (progress.run + 1, progress.runs, progress.done * 100.0);
     let [done, in_flight] = [progress.finished, progress.in_flight].map(grouped);
     let errors = counted(progress.errors, "error");
-    text!("run {run}/{runs} {phase}{} {share:.0}%, {done} done, {in_flight} in flight, {errors}", bar)
+    text!("run {run}/{runs} {phase} {share:.0}%, {done} done, {in_flight} in flight, {errors}")
 }
 
 /// A line for a run that has ended, without a line break.
