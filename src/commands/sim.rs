@@ -5,7 +5,7 @@ use std::time::Duration;
 use tailmark::fit::{FitSpec, Fitted};
 use tailmark::spec::{Key, RunSpec, Settings};
 use tailmark::{Destination, Finished, SimSweepSpec};
-use tailmark_report::{self as view, ViewOptions, text};
+use tailmark_report::{self as view, ViewOptions};
 use tailmark_sim::{Profile, Server};
 use tailmark_util::file::shown;
 use tailmark_util::text::printable;

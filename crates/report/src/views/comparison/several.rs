@@ -109,11 +109,7 @@ pub fn overview(all: &[&Comparison]) -> Document {
     let last = if first.gate.is_some() { "gate" } else { "verdict" };
     let heading = cells!["candidate", keys.iter().map(|key| metric::label(key)), last];
     let table = Table::new([0, keys.len() + 1]).heading(heading).rows(rows);
-    stack![
-        table,
-        more(all.len(), MAX_ROWS),
-        dim("A change in parentheses is negligible or unproven; --verbose has the intervals.\n")
-    ]
+    stack![table, more(all.len(), MAX_ROWS), dim("A change in parentheses is negligible or unproven.\n")]
 }
 
 fn verdict(outcome: OverallVerdict) -> Span {
