@@ -108,6 +108,7 @@ fn every_kind_of_result_shows_its_main_chart_first_and_reads_on_a_phone() {
         assert!(found["open_warnings"].as_u64() <= Some(3), "{args}: {found}");
     }
     for (args, found) in reports.iter().zip(look(&desk, &reports, PHONE, &[])) {
+        assert_eq!(found["scrolling_tables"], 0, "{args}");
         assert!(
             ["answer_bottom", "main_top"].iter().all(|part| is_above(&found, part, PHONE[1] - 150)),
             "{args}: {found}"

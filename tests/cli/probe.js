@@ -22,7 +22,10 @@ addEventListener("load", async () => {
   };
   dispatchEvent(new Event("beforeprint"));
   found.folded_in_print = all("details:not([open])").length;
-  found.overflows = document.documentElement.scrollWidth > innerWidth;
+  await new Promise((resolve) => setTimeout(resolve, 10));
+  const scrolls = (node) => node.scrollWidth > node.clientWidth;
+  found.overflows = scrolls(document.documentElement);
+  found.scrolling_tables = all(".scroll").filter(scrolls).length;
   found.shows_markup = document.querySelector("main").innerText.includes("</svg><img/src=x");
 
   const [dot] = shown(".dot[data-tip]");

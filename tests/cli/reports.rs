@@ -46,6 +46,12 @@ fn headline(page: &str) -> &str {
     page.split_once("class=\"headline\">").unwrap().1.split_once('<').unwrap().0
 }
 
+/// The word before the headline, such as `FAIL`.
+fn label(page: &str) -> Option<&str> {
+    let opening = page.split_once("class=\"headline\"").unwrap().0;
+    Some(opening.split_once("class=\"pill\">")?.1.split_once('<')?.0)
+}
+
 /// Each test's name, and `pass`, `failure` or `skipped`.
 fn cases(xml: &str) -> Vec<(String, String)> {
     let document = roxmltree::Document::parse(xml).unwrap();
@@ -75,7 +81,7 @@ fn a_run_opens_with_its_verdict_and_keeps_its_slowest_request() {
     assert_eq!(desk.tailmark("report a.json").code, 0);
     let (page, result): (_, Value) = (desk.read("report.html"), serde_json::from_str(&desk.read("a.json")).unwrap());
     assert!(
-        headline(&page).starts_with("The SLO is met: throughput is") && page.contains("SIMULATED"),
+        headline(&page).starts_with("The SLO is met: TTFT p95 is") && page.contains("SIMULATED"),
         "{}",
         headline(&page)
     );
@@ -102,11 +108,8 @@ fn a_gate_says_the_same_in_every_format() {
     for (files, code) in [("b.json".into(), 0), ("a.json b.json".into(), 0), (format!("a.json b.json {GATE}"), 1)] {
         assert_eq!(desk.tailmark(&format!("report {files} -o out/r.html -o r.md -o r.XML")).code, code);
         let (page, xml) = (desk.read("out/r.html"), desk.read("r.XML"));
-        assert!(page.contains("The gate fails") && page.contains("TTFT p95: the limit is +10.0%"), "{files}");
-        assert!(
-            desk.read("r.md").contains("### ❌ The gate fails")
-                && desk.read("r.md").contains("| <b>fail</b> | TTFT p95 |")
-        );
+        assert!(label(&page) == Some("FAIL") && page.contains("TTFT p95: the limit is +10.0%"), "{files}");
+        assert!(desk.read("r.md").starts_with("### ❌ FAIL: ") && desk.read("r.md").contains("TTFT p95 regressed"));
         let outcomes = ["gate: TTFT p95", "gate: errors", "SLO: TTFT p95"].map(|name| outcome(&xml, name));
         assert_eq!(outcomes, ["failure", "pass", "failure"]);
     }
@@ -127,14 +130,14 @@ fn a_gate_on_the_command_line_replaces_the_stored_one_and_the_worst_gate_leads()
     let desk = two_settings();
     let loose = "a.json b.json --fail-on-regression errors:0";
     let xml = desk.report(loose, "junit");
-    assert!(!desk.report(loose, "markdown").contains("The gate fails") && !xml.contains("gate: TTFT p95"));
-    assert!(desk.report("a.json b.json", "markdown").contains("The gate fails: b.json is "));
+    assert!(!desk.report(loose, "markdown").contains("regressed") && !xml.contains("gate: TTFT p95"));
+    assert!(desk.report("a.json b.json", "markdown").starts_with("### ❌ FAIL: b.json: TTFT p95 regressed"));
 
     for (name, values) in [("x", "100\n120\n90"), ("fast", "50\n51\n52"), ("unsure", "105\n130\n99")] {
         desk.write(&format!("{name}.csv"), format!("ttft_p95_ms\n{values}\n"));
     }
     let page = desk.report("x.csv fast.csv unsure.csv --fail-on-regression ttft_p95:10%", "html");
-    assert!(headline(&page).starts_with("The gate is inconclusive") && page.contains("The gate passes"));
+    assert!(headline(&page).ends_with("undecided for unsure.csv.") && page.contains("fast.csv is within every limit"));
 }
 
 #[test]
@@ -152,19 +155,55 @@ fn what_broke_off_is_a_failure_and_what_met_a_limit_is_not() {
             assert_eq!(headline(&page).starts_with("The measurement did not finish"), is_broken, "{name}");
             assert!(xml.contains("<failure") == is_broken && page.contains("less was measured"), "{name}");
             let pair = desk.report(&format!("{name} cut.json"), "html");
-            assert_eq!(headline(&pair).starts_with("cut.json: the measurement did not finish"), is_broken, "{name}");
+            assert_eq!(headline(&pair).starts_with("cut.json: The measurement did not finish"), is_broken, "{name}");
         }
     }
+}
+
+#[test]
+fn a_page_and_a_comment_take_a_title() {
+    let desk = Desk::new();
+    desk.write("a.csv", "ttft_p95_ms\n100\n104\n96\n");
+    desk.write("b.csv", "ttft_p95_ms\n200\n204\n196\n");
+    assert!(desk.report("a.csv b.csv", "html").contains("<h1>b against a</h1>"));
+    assert!(desk.report("a.csv b.csv", "markdown").starts_with("### ❌ b.csv is worse"));
+    let page = desk.report("a.csv b.csv --title Q3<b>", "html");
+    assert!(page.contains("<title>Q3&lt;b&gt; · tailmark</title>") && page.contains("<h1>Q3&lt;b&gt;</h1>"));
+    assert!(
+        desk.report("a.csv b.csv --title Q3<b>", "markdown").starts_with("## Q3&lt;b&gt;\n\n### ❌ b.csv is worse")
+    );
+}
+
+#[test]
+fn a_cost_comes_from_prices_or_from_a_load_that_the_server_paces() {
+    let desk = Desk::new();
+    let cost = |load: &str, candidate: &str| {
+        let run = format!("run --sim --requests 24 --warmup 0 --repeat 3 {load}");
+        desk.fine(&format!("{run} --set max_num_seqs=2 --gpus 1 -o a.json"));
+        desk.fine(&format!("{run} {candidate} -o b.json"));
+        desk.report("a.json b.json", "markdown").lines().find(|line| line.starts_with("- Cost")).map(String::from)
+    };
+    let relative = cost("--concurrency 8", "--gpus 1").unwrap();
+    let throughput =
+        |file| serde_json::from_str::<Value>(&desk.read(file)).unwrap()["summary"]["throughput_tok_s"]["mean"].as_f64();
+    let saving = 100.0 * (1.0 - throughput("a.json").unwrap() / throughput("b.json").unwrap());
+    assert!(
+        relative.contains(&format!("<b>{}.", saving.floor())) && relative.contains("on equal hardware"),
+        "{relative}"
+    );
+    assert_eq!([cost("--rate 2", "--gpus 1"), cost("--concurrency 8", "--gpus 8")], [None, None]);
+    let priced = cost("--concurrency 8 --gpu-price 2", "--gpus 8").unwrap();
+    assert!(priced.contains("high") && priced.contains("per million output tokens"), "{priced}");
 }
 
 #[test]
 fn wide_intervals_do_not_mislead() {
     let desk = Desk::new();
     desk.write("two.csv", "ttft_p95_ms\n100\n200\n");
-    assert!(desk.report("two.csv", "markdown").contains("95%: 0 to 785.3"));
+    assert!(desk.report("two.csv", "markdown").contains("95% CI 0 to 785.3"));
     desk.write("a.csv", "ttft_p95_ms,tpot_p50_ms,e2e_p95_ms\n100,9,50\n104,10,51\n96,11,52\n");
     desk.write("b.csv", "ttft_p95_ms,tpot_p50_ms,e2e_p95_ms\n110,10,52\n114,11,50\n106,9,51\n");
-    assert!(desk.report("a.csv b.csv", "html").contains("clear of zero can be inconclusive"));
+    assert!(desk.report("a.csv b.csv", "html").contains("clear of zero may still be noise"));
     assert!(!desk.report("a.csv a.csv", "html").contains("clear of zero"));
 }
 
@@ -173,7 +212,7 @@ fn a_sweep_that_misses_its_slo_everywhere_says_so_first() {
     let desk = Desk::new();
     let sweep = "sweep --sim --concurrency 1,2 --requests 4 --warmup 0 --repeat 1 --slo ttft_p50:1ms -o s.json";
     assert_eq!(desk.tailmark(sweep).code, 1);
-    assert!(desk.report("s.json", "markdown").contains("### ❌ No point meets the SLO"));
+    assert!(desk.report("s.json", "markdown").contains("### ❌ FAIL: No point meets the SLO"));
 }
 
 #[test]
@@ -186,18 +225,19 @@ fn a_study_whose_gate_passes_is_no_pass_where_its_exit_code_is_none() {
     let passed: Value = serde_json::from_str(&desk.read("r.json")).unwrap();
     let command = |code: i32| json!([{ "arm": "A", "definition": "", "exit_code": code, "file": "a" }]);
     let troubles = [
-        ("outcome", json!("passed"), "The gate passes", "pass"),
-        ("outcome", json!("skipped"), "A part of this experiment was skipped", "failure"),
-        ("skipped", json!({ "B": "its answers are invalid" }), "A part of this experiment was skipped", "failure"),
-        ("commands", command(3), "A gate of this experiment is inconclusive", "skipped"),
-        ("commands", command(1), "A stage of this experiment failed", "failure"),
+        ("outcome", json!("passed"), "PASS", "pass"),
+        ("outcome", json!("skipped"), "INVALID", "failure"),
+        ("skipped", json!({ "B": "its answers are invalid" }), "INVALID", "failure"),
+        ("commands", command(3), "INCONCLUSIVE", "skipped"),
+        ("commands", command(1), "FAIL", "failure"),
     ];
-    for (field, value, words, whole) in troubles {
+    for (field, value, word, whole) in troubles {
         let mut study = passed.clone();
         study["stages"][0][field] = value;
         desk.write("s.json", study.to_string());
         let page = desk.report("s.json", "html");
-        assert!(headline(&page).starts_with(words), "{field}: {}", headline(&page));
+        assert_eq!(label(&page), Some(word), "{field}: {}", headline(&page));
+        assert_eq!(headline(&page).contains("is within every limit"), word == "PASS", "{field}");
         assert_eq!(outcome(&desk.report("s.json", "junit"), "the experiment as a whole"), whole);
     }
 }
@@ -229,7 +269,8 @@ fn loads_make_curves_and_unlike_results_get_no_verdict() {
     desk.fine(&format!("{sweep} --set max_num_seqs=4 -o t.json"));
     let page = desk.report("s.json", "html");
     assert!(
-        headline(&page).starts_with("Throughput levels off at")
+        headline(&page).starts_with("The SLO is met up to")
+            && page.contains("Throughput levels off at")
             && page.contains("SLO: 300 ms")
             && page.contains("knee: ")
     );
@@ -240,7 +281,7 @@ fn loads_make_curves_and_unlike_results_get_no_verdict() {
     desk.fine(&format!("{LOAD} --repeat 2 -o a.json"));
     desk.fine(&format!("{} --repeat 2 -o b.json", LOAD.replace("--rate 12", "--rate 20")));
     let page = desk.report("a.json b.json", "html");
-    assert_eq!(headline(&page), "These results were not compared");
+    assert_eq!(headline(&page), "These results can't be compared with each other.");
     assert_draws(&page, &curves);
     desk.tailmark(&format!("report a.json b.json {GATE}")).assert_refused(2, "different workloads");
     desk.tailmark(&format!("report a.json s.json {GATE}")).assert_refused(2, "a baseline and a candidate");
@@ -254,10 +295,8 @@ fn a_search_shows_its_steps_and_is_no_pass_until_confirmed() {
     desk.fine(&format!("{search} --quick -o q.json"));
     let page = desk.report("c.json", "html");
     let result: Value = serde_json::from_str(&desk.read("c.json")).unwrap();
-    assert_eq!(
-        headline(&page),
-        format!("The server holds {} req/s inside the SLO", result["capacity"]["rate"].as_f64().unwrap())
-    );
+    let rate = format!("{} req/s", result["capacity"]["rate"].as_f64().unwrap());
+    assert!(headline(&page).contains(&rate), "{}", headline(&page));
     assert_draws(&page, &["The search's steps", "TTFT p95 of each window", "Requests in flight"]);
     assert_eq!(["c.json", "q.json"].map(|it| outcome(&desk.report(it, "junit"), "a confirmed")), ["pass", "skipped"]);
 }
@@ -271,7 +310,7 @@ fn a_study_shows_its_gate_its_predictions_and_its_arms_against_load() {
     desk.write("r.toml", format!("{top}{loads}{arms}predict = {{ ttft_p95 = '-5%..+5%' }}\n"));
     desk.fine("experiment r.toml");
     let (page, xml) = (desk.report("r.json", "html"), desk.report("r.json", "junit"));
-    assert_eq!(headline(&page), "A gate of this experiment fails");
+    assert!(label(&page) == Some("FAIL") && headline(&page).contains("the gate fails for B/"), "{}", headline(&page));
     assert_draws(&page, &["TTFT p99 against load", "Worst gap p99 against load", "E2E p99", "Change in each metric"]);
     assert_eq!(
         ["all gates", "prediction", "the experiment came"].map(|it| outcome(&xml, it)),
@@ -285,9 +324,11 @@ fn evals_show_their_flips() {
     for (name, mock) in [("a", doubler(|_| false)), ("b", doubler(|n| n < 20))] {
         desk.fine(&format!("eval --url {} --data quiz.jsonl -o {name}.json", mock.url()));
     }
-    assert_eq!(headline(&desk.report("b.json", "html")), "50.0% of the answers are right");
+    assert!(headline(&desk.report("b.json", "html")).starts_with("Accuracy is 50.0%"));
     let page = desk.report("a.json b.json --fail-on-regression accuracy:-3", "html");
-    assert!(headline(&page).starts_with("The gate fails") && page.contains("20 items flipped: 20 for the worse"));
+    assert!(
+        headline(&page).starts_with("b.json fails the gate") && page.contains("20 items flipped: 20 for the worse")
+    );
     assert!(page.contains("accuracy: the limit is -3 points"));
 }
 
@@ -323,7 +364,9 @@ fn errors_come_with_their_messages_and_text_stays_text() {
     let [page, markdown, xml] = ["html", "markdown", "junit"].map(|format| desk.report(&files, format));
     assert_draws(&page, &["GPU power and throttling", "How often two replies differ", "Scores"]);
     assert!(
-        ["throttled: power cap", "HTTP 500: =1+1|&lt;/style&gt;", "where they part"].iter().all(|it| page.contains(it))
+        ["throttled: power cap", "HTTP 500: =1+1|&lt;/style&gt;", "where they diverge"]
+            .iter()
+            .all(|it| page.contains(it))
     );
     for text in [&page, &markdown, &xml] {
         assert!(!text.contains(['\u{1b}', '\u{7}', '\u{202e}', '\u{ffff}']));
@@ -364,7 +407,7 @@ fn published_files_of_other_tools_make_pages() {
     // It does not say when its requests were sent.
     assert!(!page.contains("Requests in flight"));
     let page = desk.report(&format!("{data}/vllm-bench/llama-405b-failed-detailed.json"), "html");
-    assert_eq!(headline(&page), "Nothing valid was measured");
+    assert_eq!(headline(&page), "Nothing valid was measured.");
     assert_draws(&desk.report(&format!("{data}/guidellm/codellama-sweep.json"), "html"), &["Throughput against load"]);
     assert_draws(&desk.report(&format!("{data}/aiperf/profile_export.jsonl"), "html"), &["Requests in flight"]);
 }

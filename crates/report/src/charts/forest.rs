@@ -54,7 +54,8 @@ pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: DeltaUnit) ->
             Verdict::Better => (Marker::Disc, Color::Good, "better"),
             Verdict::Worse => (Marker::Square, Color::Bad, "worse"),
             Verdict::Same => (Marker::Diamond, Color::Ink, "same"),
-            Verdict::Inconclusive => (Marker::Ring, Color::Ink, "may be noise"),
+            Verdict::Inconclusive if is_suggestive(change) => (Marker::Ring, Color::Ink, "may be noise"),
+            Verdict::Inconclusive => (Marker::Ring, Color::Ink, "inconclusive"),
         };
         if let Some(limit) = check.and_then(|check| check.limit) {
             // A limit in points is stored without its sign; one of 0 has only the sign of its zero.
@@ -87,7 +88,7 @@ pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: DeltaUnit) ->
     };
     let gate = when(deltas.iter().any(straddles), gate);
     let together =
-        " A bar that is clear of zero can be inconclusive, as verdicts are corrected for testing many metrics.";
+        " A bar that is clear of zero may still be noise, as verdicts are corrected for testing many metrics.";
     let together = when(deltas.iter().any(|it| is_suggestive(it.change)), together);
     plot.captioned(format!("Each bar is a 95% interval.{together}{gate}"))
         .footnoted(deltas.iter().map(|it| it.footnote))

@@ -5,8 +5,6 @@ use tailmark_core::GateOutcome;
 
 use super::span::{Line, Style};
 
-const INCONCLUSIVE: &str = "INCONCLUSIVE";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tone {
     Bad,
@@ -63,7 +61,7 @@ impl Answer {
     pub fn gated(self, gate: Option<GateOutcome>) -> Self {
         let label = |gate| match gate {
             GateOutcome::Pass => "PASS",
-            GateOutcome::Inconclusive => INCONCLUSIVE,
+            GateOutcome::Inconclusive => "INCONCLUSIVE",
             GateOutcome::Fail => "FAIL",
         };
         match gate {
@@ -83,8 +81,13 @@ impl Answer {
         }
     }
 
-    pub(crate) fn is_inconclusive(&self) -> bool {
-        self.label == Some(INCONCLUSIVE)
+    /// The lowest opens a page: a failure, then what is undecided or unfinished, so that good news hides neither.
+    pub(crate) fn precedence(&self) -> u8 {
+        match (self.tone, self.label) {
+            (Tone::Bad, _) => 0,
+            (Tone::Caution, Some(_)) => 1,
+            (Tone::Caution | Tone::Good | Tone::Neutral, _) => 2,
+        }
     }
 
     /// The headline and then the notes, without the label.

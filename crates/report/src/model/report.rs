@@ -77,7 +77,8 @@ impl Report {
     /// Says why two results are shown without a verdict between them.
     pub fn add_refusal(&mut self, why: &str) {
         let why = tailmark_util::text::printable(why, 2000);
-        self.announce(Tone::Caution, "These results were not compared", why);
+        let answer = Answer::new(Tone::Caution, "These results can't be compared with each other.").note(why);
+        self.banners.push(Banner { answer, overview: Overview::default(), body: Document::default() });
     }
 
     /// Adds a remark on how the files were read.
@@ -150,14 +151,9 @@ impl Report {
         [open, rest].map(|part| part.into_iter().map(line).collect())
     }
 
-    /// Failures come first, so that no page opens with good news and hides bad.
     pub(crate) fn sorted_banners(&self) -> Vec<&Banner> {
         let mut banners: Vec<_> = self.banners.iter().collect();
-        if banners.first().is_some_and(|it| it.answer.tone == Tone::Good) {
-            // Nor with a pass, where another verdict is undecided.
-            banners.sort_by_key(|banner| banner.answer.tone != Tone::Caution || banner.answer.label.is_none());
-        }
-        banners.sort_by_key(|banner| (banner.answer.tone != Tone::Bad, !banner.answer.is_inconclusive()));
+        banners.sort_by_key(|banner| banner.answer.precedence());
         banners
     }
 }

@@ -5,7 +5,7 @@ use tailmark_analysis::{CheckKind, Outcome, Reason};
 use tailmark_core::GateOutcome;
 
 use crate::format::{capitalized, printable};
-use crate::model::{Caveat, Document, Report, Source, Tone, strong};
+use crate::model::{Banner, Caveat, Document, Report, Source, Tone, strong};
 
 /// A headline, and the tone that it has if the result passed.
 pub type Verdict = (Tone, String);
@@ -69,6 +69,19 @@ impl Report {
         let body = stack![strong(source.name), ": ", heading, conclusion.partial, findings];
         self.announce(tone, source.headline(&headline), body);
         self.warn(source.owner(), warnings);
+    }
+
+    /// Adds a result's banner and its checks, and its warnings with any on how much of it was measured.
+    pub(super) fn add_banner(&mut self, source: Source, conclusion: Conclusion, banner: Banner, warnings: Document) {
+        let Banner { answer, overview, body } = banner;
+        let is_headline = |kind: &CheckKind| matches!(kind, CheckKind::ConfirmedCapacity | CheckKind::FeasibleSetting);
+        self.add_checks(source.name, &conclusion.outcome, |kind| is_headline(kind).then(|| answer.headline.clone()));
+        self.banners.push(Banner {
+            answer: source.answer(answer),
+            overview,
+            body: stack![strong(source.name), ": ", body],
+        });
+        self.warn(source.owner(), stack![conclusion.partial, warnings]);
     }
 
     /// All but a gate's, which come with its comparison. `message` may replace a check's own reason.

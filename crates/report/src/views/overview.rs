@@ -182,9 +182,11 @@ pub fn change_tile(label: String, change: &MetricChange, note: String) -> Tile {
         Verdict::Better => (size, Tone::Good, range),
         Verdict::Worse => (size, Tone::Bad, range),
         Verdict::Same => ("About the same".into(), Tone::Neutral, range),
-        Verdict::Inconclusive if is_suggestive(change) => {
-            (format!("Perhaps {}", size.to_lowercase()), Tone::Neutral, range + "; among many metrics, may be chance")
-        }
+        Verdict::Inconclusive if is_suggestive(change) => (
+            format!("Perhaps {}", size.to_lowercase()),
+            Tone::Neutral,
+            range + "; may be noise, as the table below explains",
+        ),
         Verdict::Inconclusive => ("No clear difference".into(), Tone::Neutral, range),
     };
     Tile::new(label, value).toned(tone).note(note).note(range)

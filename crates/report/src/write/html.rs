@@ -1,4 +1,5 @@
-//! One file that needs nothing else. Its script adds tooltips and saving; all else works without it.
+//! One file that needs nothing else. Its script adds tooltips and saving, and fits tables to the screen; all else works
+//! without it.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 

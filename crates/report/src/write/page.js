@@ -1,6 +1,7 @@
 "use strict";
 (() => {
   const REACH = 28;
+  const PHONE = 700;
   const PAINT = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-opacity", "stroke-dasharray",
     "stroke-linecap", "stroke-linejoin", "paint-order"];
   const TYPE = ["font-family", "font-size", "font-weight", "text-anchor"];
@@ -84,6 +85,30 @@
     figure.append(button);
   }
   addEventListener("scroll", () => point(null));
+
+  // A table that is too wide gets smaller type, and on a phone then a card for each row.
+  function fit(box) {
+    const [table, isTooWide] = [box.firstChild, () => box.scrollWidth > box.clientWidth];
+    table.classList.remove("tight", "cards");
+    table.classList.toggle("tight", isTooWide());
+    if (innerWidth > PHONE || !isTooWide()) return;
+    const headings = [...table.querySelectorAll("th")].map((heading) => heading.textContent.replace("_ ", "_"));
+    for (const cell of table.querySelectorAll("td")) {
+      const [heading, text] = [headings[cell.cellIndex], cell.textContent];
+      if (cell.cellIndex === 0 && !/^[\d.,/]+$/.test(text)) table.dataset.label = heading ?? "";
+      else if (heading) cell.dataset.label = heading;
+      else if (text.startsWith("±") && cell.previousSibling) cell.previousSibling.dataset.margin = text;
+    }
+    table.classList.add("cards");
+  }
+  const fitAll = (root) => root.querySelectorAll(".scroll").forEach(fit);
+  let width = innerWidth;
+  fitAll(document);
+  addEventListener("toggle", (event) => fitAll(event.target), true);
+  addEventListener("resize", () => {
+    if (width !== innerWidth) fitAll(document);
+    width = innerWidth;
+  });
 
   let closed = [];
   addEventListener("beforeprint", () => {

@@ -41,7 +41,12 @@ impl<'a> ReportBuilder<'a> {
     }
 
     /// Returns whether there were any. Results that can't be compared are still shown, unless there is a gate.
-    fn add_comparisons(&mut self, comparisons: Result<Vec<Compared>, Error>) -> Result<bool, Error> {
+    /// `search` is the baseline, where that is a capacity search.
+    fn add_comparisons(
+        &mut self,
+        comparisons: Result<Vec<Compared>, Error>,
+        search: Option<&CapacityResult>,
+    ) -> Result<bool, Error> {
         match &comparisons {
             Err(error) if self.has_gate() => return Err(error.clone()),
             Err(error) => self.page.add_refusal(&error.to_string()),
@@ -52,7 +57,9 @@ impl<'a> ReportBuilder<'a> {
                 // They are added with their runs.
                 AnyComparison::Runs(_) => {}
                 AnyComparison::Sweeps { comparison, plan } => self.page.add_sweep_comparison(comparison, plan),
-                AnyComparison::Capacities(it) => self.page.add_capacity_comparison(it),
+                AnyComparison::Capacities(it) => {
+                    search.inspect(|search| self.page.add_capacity_comparison(it, &search.series.plan));
+                }
                 AnyComparison::Answers(it) => self.page.add_eval_comparison(it),
             }
         }
@@ -115,7 +122,8 @@ impl<'a> ReportBuilder<'a> {
             }
             Some(ResultKind::Eval | ResultKind::Drift) => vec![results[1..].iter().map(against).collect()],
         };
-        comparisons.into_iter().try_for_each(|found| self.add_comparisons(found).map(drop))?;
+        let search = if let Some(AnyResult::Capacity(search)) = &baseline.result { Some(&**search) } else { None };
+        comparisons.into_iter().try_for_each(|found| self.add_comparisons(found, search).map(drop))?;
 
         let mut sweeps = Vec::new();
         for (place, NamedResult { name, result, path, .. }) in results.into_iter().enumerate() {
@@ -213,15 +221,14 @@ impl<'a> ReportBuilder<'a> {
         }
         let sets: Vec<_> = all.iter().map(|runs| &runs.set).collect();
         let earlier = self.compared.len();
-        if self.add_comparisons(compare_runs(&sets, verdict, &[]))? {
+        if self.add_comparisons(compare_runs(&sets, verdict, &[]), None)? {
             let own = self.compared[earlier..].iter().map(|it| &it.comparison);
             let own = own.filter_map(|it| if let AnyComparison::Runs(it) = it { Some(it) } else { None });
             let has_slo = sets.iter().all(|set| set.shares_slo(sets[0]));
             let ranks = if has_slo { tailmark_analysis::rank(&sets, &verdict.rules(sets[0], 1)?) } else { Vec::new() };
             self.page.add_arms(&all, &Vec::from_iter(own), &ranks);
         } else {
-            self.page.add_loads(&all);
-            all.iter().for_each(|runs| self.page.add_runs(runs, true));
+            self.page.add_unlike(&all);
         }
         Ok(())
     }

@@ -1,20 +1,22 @@
 //! A capacity search in a report.
 
-use tailmark_analysis::Reason;
 use tailmark_analysis::result::Comparison;
 use tailmark_analysis::result::capacity::{
-    Capacity, CapacityResult, LimitingFactor, SearchStep, StepPhase, StepVerdict,
+    CAPACITY, Capacity, CapacityResult, LimitingFactor, SearchStep, StepPhase, StepVerdict,
 };
-use tailmark_core::{GateOutcome, metric};
+use tailmark_core::{GateOutcome, Plan, metric};
 
-use super::{estimated, findings, heading, held_load, steps, verdict, warnings};
+use super::{answer, estimated, findings, heading, held_load, steps, verdict, warnings};
+use crate::charts::loads::level_of;
 use crate::charts::draw_slo;
 use crate::format::{clause, grouped, printable, with_unit};
 use crate::model::plot::{Axis, Color, Form, Marker, Plot, Point, Scale, Size, Ticks};
-use crate::model::{Overview, Report, Source, Tile, Tone};
-use crate::views::conclusion::{Conclusion, headline};
-use crate::views::overview;
+use crate::model::{Banner, Overview, Report, Source, Tile};
+use crate::views::comparison::page::Context;
+use crate::views::conclusion::Conclusion;
+use crate::views::overview::CostBasis;
 use crate::views::requests::{self, Drawn};
+use crate::views::{comparison, overview, plan};
 
 fn dot(plot: &mut Plot, search: &CapacityResult, (number, step): (usize, &SearchStep), point: Point, more: &str) {
     let (marker, color, name) = match (step.ruling, step.phase) {
@@ -104,31 +106,50 @@ fn first_screen(search: &CapacityResult, chart: Option<Plot>) -> Overview {
         .chart(chart)
 }
 
+/// `plan` is that of either search.
+fn compared(comparison: &Comparison, plan: &Plan) -> Overview {
+    // Only two confirmed capacities have an interval.
+    let state = comparison.metrics.get(CAPACITY).map(|change| match change.low {
+        Some(_) => (GateOutcome::Pass, "Met at each capacity".into()),
+        None => (GateOutcome::Inconclusive, "Not confirmed for both".into()),
+    });
+    let slo = overview::slo_tile(&plan.slo, state);
+    let subject = vec![overview::model(&plan.target), plan::traffic(plan)];
+    let mut own = comparison::page::overview(
+        comparison,
+        Context { subject, slo: Some(slo), basis: CostBasis::Capacity, load: None },
+    );
+    let unit = clause(", in ", level_of(plan).map(|level| level.axis().unit(plan)), "");
+    own.tiles.iter_mut().filter(|tile| tile.label == CAPACITY).for_each(|tile| tile.label = format!("Estimated limit{unit}"));
+    Overview { title: format!("Capacity of {}", own.title), ..own }
+}
+
 impl Report {
-    /// Adds a comparison of two capacities.
-    pub fn add_capacity_comparison(&mut self, comparison: &Comparison) {
-        self.show_comparison(comparison, true);
-        self.warn(None, crate::views::warnings(&comparison.warnings));
+    /// Adds a comparison of two capacities. `plan` is that of either search.
+    pub fn add_capacity_comparison(&mut self, it: &Comparison, plan: &Plan) {
+        self.banners.push(Banner {
+            answer: comparison::answer(it),
+            overview: compared(it, plan),
+            body: comparison::heading(it),
+        });
+        self.show_comparisons(&[it], "", true);
+        self.warn(None, crate::views::warnings(&it.warnings));
     }
 
     /// Adds a capacity search. `data` is of its steps, as runs.
     pub fn add_capacity(&mut self, name: &str, search: &CapacityResult, data: &Drawn, among_others: bool) {
         let (series, source) = (&search.series, Source { name, among_others });
-        if let Some(comparison) = search.comparison.as_ref().filter(|it| !among_others || it.gate.is_some()) {
-            self.show_comparison(comparison, true);
-        }
-        let conclusion = Conclusion::new(search.outcome(), Some(series));
-        let verdict = match (conclusion.reason(), &search.capacity) {
-            (None | Some(Reason::SearchUnfinished(_)), Some(it)) => match (it.confirmed, held_load(search, it)) {
-                (true, load) => (Tone::Good, format!("The server holds {load} inside the SLO")),
-                (false, load) => (Tone::Caution, format!("The server may hold {load}, but that is unconfirmed")),
-            },
-            (reason, _) => (Tone::Bad, headline(reason.unwrap_or(&Reason::NoCapacity(None)))),
-        };
-        self.conclude(source, conclusion, verdict, [heading(search), findings(search), warnings(search, 0)]);
-        self.simulated |= series.simulated;
         let mut plots: Vec<_> = limit_keys(search).iter().map(|key| against_load(search, key)).collect();
-        self.present(first_screen(search, (!among_others && !plots.is_empty()).then(|| plots.remove(0))));
+        let overview = match search.comparison.as_ref().filter(|it| !among_others || it.gate.is_some()) {
+            Some(it) => {
+                self.show_comparisons(&[it], "", true);
+                compared(it, &series.plan)
+            }
+            None => first_screen(search, (!plots.is_empty()).then(|| plots.remove(0))),
+        };
+        let banner = Banner { answer: answer(search), overview, body: heading(search) + findings(search) };
+        self.add_banner(source, Conclusion::new(search.outcome(), Some(series)), banner, warnings(search, 0));
+        self.simulated |= series.simulated;
         self.show(source.title("The search"), parts![in_order(search), plots, steps(search, true)]);
         self.show(source.title("Errors"), [requests::errors(search.steps.iter().map(|step| &step.run), None)]);
         let inside = requests::inside("step", data);

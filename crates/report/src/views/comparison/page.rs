@@ -1,15 +1,14 @@
 //! A comparison in a report.
 
 use tailmark_analysis::CheckKind;
-use tailmark_analysis::result::capacity::CAPACITY;
-use tailmark_analysis::result::{Comparison, OverallVerdict, Verdict};
+use tailmark_analysis::result::{Comparison, Verdict};
 use tailmark_core::{GateCheck, GateOutcome, Warning, metric};
 
-use super::{answer, gate, heading, main_keys, metrics, request_classes, shown_keys, unmarked_answer};
+use super::{gate, heading, main_keys, metrics, request_classes, shown_keys, unmarked_answer};
 use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::format::{clause, printable, rounded};
 use crate::model::plot::Plot;
-use crate::model::{Answer, Banner, Document, Footnote, MAX_ROWS, Overview, Report, Tile, Tone};
+use crate::model::{Document, Footnote, MAX_ROWS, Overview, Report, Tile};
 use crate::views::overview::{CostBasis, change_tile, cost_change_tile, metric_name, short_name};
 use crate::views::warnings;
 
@@ -26,46 +25,15 @@ pub struct Context {
     pub load: Option<String>,
 }
 
-/// What comparisons of every kind have in common.
-pub(in crate::views) struct ComparisonSummary<'a> {
-    /// The baseline's, then the candidate's.
-    pub names: [&'a str; 2],
-    pub outcome: OverallVerdict,
-    pub gate: Option<GateOutcome>,
-    pub checks: &'a [GateCheck],
+/// Of the baseline, then the candidate.
+pub type Names<'a> = [&'a str; 2];
+
+pub fn names(it: &Comparison) -> Names<'_> {
+    [&it.baseline.name, &it.current.name]
 }
 
-impl<'a> ComparisonSummary<'a> {
-    pub fn of(Comparison { baseline, current, outcome, gate, gate_checks, .. }: &'a Comparison) -> Self {
-        Self { names: [&baseline.name, &current.name], outcome: *outcome, gate: *gate, checks: gate_checks }
-    }
-
-    pub fn title(&self) -> String {
-        printable(&format!("{} against {}", self.names[1], self.names[0]), 400)
-    }
-
-    fn headline(&self) -> (Tone, String) {
-        let [baseline, current] = self.names.map(|name| printable(name, 200));
-        let (tone, relation) = match self.outcome {
-            OverallVerdict::Better => (Tone::Good, "better than"),
-            OverallVerdict::Worse => (Tone::Bad, "worse than"),
-            OverallVerdict::TradeOff => (Tone::Caution, "a trade-off against"),
-            OverallVerdict::Same => (Tone::Neutral, "the same as"),
-            OverallVerdict::Inconclusive => (Tone::Neutral, "not shown to differ from"),
-        };
-        let finding = format!("{current} is {relation} {baseline}");
-        let Some(gate) = self.gate else { return (tone, finding) };
-        let news = match (gate, self.outcome) {
-            (GateOutcome::Fail, OverallVerdict::Worse | OverallVerdict::TradeOff) => format!("fails: {finding}"),
-            (GateOutcome::Fail, _) => format!("fails: {current} breaks a limit"),
-            (GateOutcome::Pass, OverallVerdict::Worse) => format!("passes, though {finding}"),
-            (GateOutcome::Pass, _) => format!("passes: {current} keeps to every limit against {baseline}"),
-            (GateOutcome::Inconclusive, _) => {
-                format!("is inconclusive: this evidence can't say whether {current} may ship")
-            }
-        };
-        (gate.into(), format!("The gate {news}"))
-    }
+pub fn title([baseline, candidate]: Names) -> String {
+    printable(&format!("{candidate} against {baseline}"), 400)
 }
 
 /// The metrics that the table shows and those that the gate names, where they changed by a share.
@@ -86,7 +54,8 @@ fn most_telling(mut deltas: Vec<Delta>, count: usize) -> Vec<Delta> {
     let mut order: Vec<_> = deltas.iter().collect();
     order.sort_by_key(|it| {
         let has_moved = matches!(it.change.verdict, Verdict::Better | Verdict::Worse);
-        (it.check.is_none_or(|check| check.outcome == GateOutcome::Pass), it.check.is_none(), !has_moved)
+        let is_usual = it.key == metric::THROUGHPUT || it.key.contains("_p95_");
+        (it.check.is_none_or(|check| check.outcome == GateOutcome::Pass), it.check.is_none(), !has_moved, !is_usual)
     });
     let kept: Vec<_> = order.into_iter().take(count).map(|it| it.key).collect();
     deltas.retain(|it| kept.contains(&it.key));
@@ -94,7 +63,8 @@ fn most_telling(mut deltas: Vec<Delta>, count: usize) -> Vec<Delta> {
 }
 
 fn changes_chart(title: &str, it: &Comparison, deltas: &[Delta]) -> Plot {
-    forest(format!("{title}: {}", ComparisonSummary::of(it).title()), deltas, DeltaUnit::Share)
+    let [baseline, candidate] = names(it).map(short_name);
+    forest(format!("{title}: {candidate} against {baseline}"), deltas, DeltaUnit::Share)
 }
 
 pub(in crate::views) fn overview(it: &Comparison, Context { subject, slo, basis, load }: Context) -> Overview {
@@ -108,7 +78,7 @@ pub(in crate::views) fn overview(it: &Comparison, Context { subject, slo, basis,
         change_tile(metric_name(key), change, format!("{before} → {after}{}", clause(" at ", load.as_ref(), "")))
     });
     let tiles = slo.into_iter().chain([cost_change_tile(it, basis, load.as_deref())]).chain(tiles);
-    let [baseline, current] = [&it.baseline, &it.current].map(|set| short_name(&set.name));
+    let [baseline, current] = names(it).map(short_name);
     Overview::new(format!("{current} against {baseline}")).about(subject).tiles(tiles).chart([chart])
 }
 
@@ -126,18 +96,9 @@ pub(in crate::views) fn focused_warnings<'a>(it: &Comparison, own: impl IntoIter
 }
 
 impl Report {
-    /// Of two capacities, with its answer but without its warnings.
-    pub(in crate::views) fn show_comparison(&mut self, it: &Comparison, all_metrics: bool) {
-        let basis = if it.metrics.contains_key(CAPACITY) { CostBasis::Capacity } else { CostBasis::Unknown };
-        let overview = overview(it, Context { basis, ..Context::default() });
-        self.banners.push(Banner { answer: answer(it), overview, body: heading(it) });
-        self.show(ComparisonSummary::of(it).title(), evidence(it, all_metrics, true));
-        self.check_gate(&ComparisonSummary::of(it));
-    }
-
     /// The tables and the checks of comparisons whose answer has been given. `place` ends the title of several.
     pub(in crate::views) fn show_comparisons(&mut self, all: &[&Comparison], place: &str, is_charted: bool) {
-        let title = |it| ComparisonSummary::of(it).title();
+        let title = |it| title(names(it));
         if let [only] = all {
             self.show(title(only), evidence(only, self.all_metrics, is_charted));
         } else {
@@ -150,7 +111,7 @@ impl Report {
         }
         for it in all {
             self.simulated |= it.baseline.simulated || it.current.simulated;
-            self.check_gate(&ComparisonSummary::of(it));
+            self.check_gate(names(it), &it.gate_checks);
         }
     }
 
@@ -159,19 +120,9 @@ impl Report {
         self.warn(None, warnings(all.iter().filter(|warning| !names.iter().any(|name| warning.has_subject(name)))));
     }
 
-    pub(in crate::views) fn announce_comparison(&mut self, summary: &ComparisonSummary, body: Document) {
-        let (tone, headline) = summary.headline();
-        self.banners.push(Banner {
-            answer: Answer::new(tone, headline).gated(summary.gate),
-            overview: Overview::default(),
-            body,
-        });
-        self.check_gate(summary);
-    }
-
-    pub(in crate::views) fn check_gate(&mut self, summary: &ComparisonSummary) {
-        for GateCheck { metric, outcome, reason, .. } in summary.checks {
-            self.check(&summary.title(), &CheckKind::Gate(metric.clone()).to_string(), *outcome, reason);
+    pub(in crate::views) fn check_gate(&mut self, names: Names, checks: &[GateCheck]) {
+        for GateCheck { metric, outcome, reason, .. } in checks {
+            self.check(&title(names), &CheckKind::Gate(metric.clone()).to_string(), *outcome, reason);
         }
     }
 }

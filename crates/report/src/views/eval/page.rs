@@ -1,20 +1,19 @@
 //! Evals, drift checks and their comparisons in a report.
 
 use tailmark_analysis::result::eval::{Accuracy, Drift, Eval, EvalCommon, EvalComparison};
-use tailmark_analysis::result::{OverallVerdict, Verdict};
 use tailmark_core::eval::Replies;
 
-use super::answer::new_replies;
+use super::answer::{answer, comparison_answer, drift_answer};
 use super::comparison::{flips, heading, labels, table};
 use super::drift::{self, diff_table};
 use super::{background, scores, server, task};
 use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::charts::rows;
-use crate::format::{capitalized, counted, grouped, percent, printable, range, score, tally};
-use crate::model::{Document, MAX_ROWS, Overview, Report, Source, Table, Tile, Tone};
+use crate::format::{capitalized, counted, grouped, percent, printable, range, tally};
+use crate::model::{Banner, MAX_ROWS, Overview, Report, Source, Table, Tile, Tone};
 use crate::views::comparison::gate;
-use crate::views::comparison::page::ComparisonSummary;
-use crate::views::conclusion::{Conclusion, headline};
+use crate::views::comparison::page::title;
+use crate::views::conclusion::Conclusion;
 use crate::views::{overview, warnings};
 
 fn overview(what: &str, it: &EvalCommon, data: String) -> Overview {
@@ -26,12 +25,6 @@ impl Report {
     /// Adds an eval. `replies` supply the messages of its errors.
     pub fn add_eval(&mut self, name: &str, eval: &Eval, replies: &Replies, among_others: bool) {
         let source = Source { name, among_others };
-        let verdict = match eval.accuracy.score {
-            Some(score) => (Tone::Neutral, format!("{} of the answers are right", percent(score))),
-            None => (Tone::Bad, "This result has no answer".into()),
-        };
-        let findings = text!("{}The score is {}.\n", task(&eval.setup, eval.items.len()), score(eval.accuracy));
-        self.conclude_eval(source, &eval.common, verdict, findings);
         let Accuracy { score: share, low, high } = eval.accuracy;
         let range = range(low, high, percent).map(|it| format!("95% CI {it}"));
         let (items, counts) = (counted(eval.items.len(), "item"), eval.counts);
@@ -43,7 +36,12 @@ impl Report {
             unanswered.map(|it| Tile::new("Without an answer", it).toned(Tone::Caution)),
         ];
         let overview = overview("Accuracy", &eval.common, printable(&eval.setup.data, 80));
-        self.present(overview.tiles(tiles.into_iter().flatten()).chart([rows::scores(eval)]));
+        let overview = overview.tiles(tiles.into_iter().flatten()).chart([rows::scores(eval)]);
+        self.add_eval_banner(
+            source,
+            &eval.common,
+            Banner { answer: answer(eval), overview, body: task(&eval.setup, eval.items.len()) },
+        );
         self.show(source.title("Scores"), parts![scores(eval)]);
         self.show_errors_and_source(source, &eval.common, replies);
     }
@@ -51,31 +49,25 @@ impl Report {
     /// Adds a drift check. `replies` supply the messages of its errors.
     pub fn add_drift(&mut self, name: &str, it: &Drift, replies: &Replies, among_others: bool) {
         let source = Source { name, among_others };
-        let verdict = match it.differing {
-            None => (Tone::Neutral, "Each prompt was asked once, so drift can't be seen here".into()),
-            Some(0) => (Tone::Good, format!("No drift was seen in {}", counted(it.prompts, "prompt"))),
-            Some(count) => (Tone::Caution, format!("The replies to {} drift", counted(count, "prompt"))),
-        };
-        let findings = drift::prompts(&it.setup, it.prompts, &it.passes);
-        self.conclude_eval(source, &it.common, verdict, findings);
         let tile =
             it.differing.map(|count| Tile::new("Prompts whose replies differ", format!("{count} of {}", it.prompts)));
         let overview = overview("Repeatability", &it.common, printable(&it.setup.prompt_set, 80));
-        self.present(overview.tiles(tile).chart([rows::contrasts(it)]));
+        let (overview, body) =
+            (overview.tiles(tile).chart([rows::contrasts(it)]), drift::prompts(&it.setup, it.prompts, &it.passes));
+        self.add_eval_banner(source, &it.common, Banner { answer: drift_answer(it), overview, body });
         self.show(source.title("Drift"), parts![drift::contrasts(&it.contrasts)]);
         self.show(source.title("Where replies diverge"), [drift::diff_table(&drift::divergences(it))]);
         self.show_errors_and_source(source, &it.common, replies);
     }
 
-    fn conclude_eval(&mut self, source: Source, it: &EvalCommon, (tone, found): (Tone, String), findings: Document) {
+    fn add_eval_banner(&mut self, source: Source, it: &EvalCommon, mut banner: Banner) {
         if let Some(comparison) = it.comparison.as_ref().filter(|it| !source.among_others || it.gate.is_some()) {
-            self.add_eval_comparison(comparison);
+            let Overview { title, subject, .. } = banner.overview;
+            banner.overview = Overview { title, subject, ..self.show_eval_comparison(comparison) };
+            self.warn_apart_from(&[&comparison.current], &comparison.warnings);
         }
-        let conclusion = Conclusion::new(it.outcome(), Some(it));
-        let headline = conclusion.reason().map_or(found, headline);
-        let findings = it.why_invalid().map_or(findings, |why| text!("{}\n", printable(why, 1000)));
-        let parts = [server(it), findings + background(it), warnings(&it.warnings)];
-        self.conclude(source, conclusion, (tone, headline), parts);
+        banner.body = stack![server(it), banner.body, background(it), it.why_invalid().map(|why| printable(why, 1000))];
+        self.add_banner(source, Conclusion::new(it.outcome(), Some(it)), banner, warnings(&it.warnings));
         self.simulated |= it.simulated;
     }
 
@@ -91,26 +83,25 @@ impl Report {
     }
 
     /// Adds a comparison of two evals or two drift checks.
-    pub fn add_eval_comparison(&mut self, comparison: &EvalComparison) {
-        self.show_eval_comparison(comparison);
-        self.warn_apart_from(&[&comparison.current], &comparison.warnings);
+    pub fn add_eval_comparison(&mut self, it: &EvalComparison) {
+        self.announce_eval_comparison(it);
+        self.warn_apart_from(&[&it.current], &it.warnings);
     }
 
-    pub(in crate::views) fn show_eval_comparison(&mut self, it: &EvalComparison) {
-        let outcome = match it.metrics.values().next().map(|change| change.verdict) {
-            Some(Verdict::Better) => OverallVerdict::Better,
-            Some(Verdict::Worse) => OverallVerdict::Worse,
-            Some(Verdict::Same) => OverallVerdict::Same,
-            Some(Verdict::Inconclusive) | None => OverallVerdict::Inconclusive,
-        };
-        let summary =
-            ComparisonSummary { names: [&it.baseline, &it.current], outcome, gate: it.gate, checks: &it.gate_checks };
-        self.announce_comparison(&summary, heading(it) + new_replies(it));
+    /// Without its warnings.
+    pub(in crate::views) fn announce_eval_comparison(&mut self, it: &EvalComparison) {
+        let overview = self.show_eval_comparison(it);
+        self.banners.push(Banner { answer: comparison_answer(it), overview, body: heading(it) });
+    }
+
+    /// Adds its tables and its checks, and returns the overview for its answer.
+    fn show_eval_comparison(&mut self, it: &EvalComparison) -> Overview {
+        let names = [it.baseline.as_str(), &it.current];
         let deltas = it.metrics.iter().map(|(key, change)| {
             let check = it.gate_checks.iter().find(|check| check.metric == *key);
             Delta { name: labels(key)[0].into(), footnote: None, check, key, change }
         });
-        let plot = forest(format!("Change: {}", summary.title()), &Vec::from_iter(deltas), DeltaUnit::Points);
+        let plot = forest(format!("Change: {}", title(names)), &Vec::from_iter(deltas), DeltaUnit::Points);
         let details =
             it.differing.map(|_| diff_table(&Vec::from_iter(&it.divergences))).or_else(|| flips(it, MAX_ROWS));
         let tiles = it.metrics.iter().flat_map(|(key, change)| {
@@ -118,8 +109,9 @@ impl Report {
             [(before, change.baseline), (after, change.current)]
                 .map(|(whose, share)| Tile::new(format!("{}, {whose}", capitalized(what)), percent(share)))
         });
-        let title = format!("Answers of {}", summary.title());
-        self.present(Overview::new(&title).tiles(tiles).chart([plot]));
-        self.show(title, parts![gate(it.gate, &it.gate_checks), table(it), details]);
+        self.show(format!("Answers of {}", title(names)), parts![table(it), gate(it.gate, &it.gate_checks), details]);
+        self.check_gate(names, &it.gate_checks);
+        let [baseline, candidate] = names.map(overview::short_name);
+        Overview::new(format!("Answers of {candidate} against {baseline}")).tiles(tiles).chart([plot])
     }
 }

@@ -7,12 +7,15 @@ use tailmark_analysis::result::experiment::{ArmResult, Experiment, Prediction, P
 use tailmark_core::{GateOutcome, metric};
 
 use super::predictions::{basis, values};
-use super::{amendments, answer, answers, arms, ending, predictions, server_starts, stage, stages, warnings};
+use super::{
+    amendments, answer, answers, arm_table, ending, predictions, remark, server_starts, stage, stages, warnings,
+};
 use crate::charts::loads::{LoadCurve, curve_families, loads};
 use crate::charts::rows;
 use crate::format::{clause, counted, list, printable, signed_percent};
 use crate::model::plot::Plot;
 use crate::model::{Banner, Document, Overview, Report, strong};
+use crate::views::comparison;
 use crate::views::environment::page::setup;
 use crate::views::overview::{SLO, date, short_name};
 use crate::views::run::Runs;
@@ -57,15 +60,27 @@ fn overview(name: &str, experiment: &Experiment, settings: &[Setting]) -> Overvi
         let title = format!("Experiment {}", short_name(name));
         return Overview::new(title).about([date(experiment.started_at)]).chart(scores(experiment));
     };
-    let own = of_arms(&Vec::from_iter(&shown.runs), &shown.comparisons);
+    let own = of_arms(&Vec::from_iter(&shown.runs), &shown.comparisons, None);
     if measured.len() == 1 {
         return own;
     }
     let names = BTreeSet::from_iter(experiment.arms.iter().map(|arm| &arm.name));
     let title = format!("{} under {}", counted(names.len(), "setting"), counted(measured.len(), "load"));
-    let mut own = Overview { title, ..own };
+    let (mut own, plan) = (Overview { title, ..own }, &shown.arms[0].result.plan);
     let all: Vec<_> = measured.iter().flat_map(|it| &it.runs).collect();
-    own.tiles.iter_mut().filter(|tile| tile.label == SLO).for_each(|tile| *tile = slo_of_all(&all));
+    let pair = if let [only] = shown.comparisons[..] {
+        Some(comparison::page::title(comparison::page::names(only)))
+    } else {
+        None
+    };
+    own.subject.retain(|fact| *fact != plan.load());
+    for tile in &mut own.tiles {
+        match tile.value {
+            _ if tile.label == SLO => *tile = slo_of_all(&all),
+            Some(_) => drop(tile.notes.splice(..0, pair.clone())),
+            None => {}
+        }
+    }
     match load_curves(experiment).pop().filter(|_| objection(shown).is_none()) {
         Some(curves) => own.chart(loads(&curves)),
         None => own,
@@ -101,16 +116,23 @@ impl Report {
         self.warn(None, warnings(experiment));
         for stage in &experiment.stages {
             self.show(format!("Answers: {}", printable(stage.name.as_deref().unwrap_or(""), 100)), [answers(stage)]);
-            stage.answers.iter().filter_map(|it| it.comparison.as_ref()).for_each(|it| self.show_eval_comparison(it));
+            stage
+                .answers
+                .iter()
+                .filter_map(|it| it.comparison.as_ref())
+                .for_each(|it| self.announce_eval_comparison(it));
         }
+        load_curves(experiment).iter().for_each(|curves| self.show_loads(curves));
         for Setting { arms: alike, runs, comparisons } in &settings {
             let place = printable(&alike[0].setting.label("").replacen('/', ": ", 1), 200);
             self.show_comparisons(comparisons, &place, settings.len() == 1);
-            self.show(format!("Arms{place}"), (!runs.is_empty()).then(|| arms(experiment, alike)));
+            self.show(
+                format!("Arms{place}"),
+                (!runs.is_empty()).then(|| arm_table(experiment, alike) + alike.iter().map(remark)),
+            );
             self.show_arms(&place, runs);
             runs.iter().for_each(|arm| self.check_runs(arm));
         }
-        load_curves(experiment).iter().for_each(|curves| self.show_loads(curves));
         self.show("Predictions", [predictions::tables(experiment)]);
         let log = server_starts(experiment) + stages(experiment) + amendments(experiment);
         self.show("Server starts and stages", [log]);

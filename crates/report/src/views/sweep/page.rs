@@ -1,24 +1,26 @@
 //! Sweeps in a report, and any results that differ only in their load.
 
-use tailmark_analysis::Reason;
 use tailmark_analysis::result::sweep::{Point, Saturation, Sweep, SweepComparison};
 use tailmark_core::{GateOutcome, Plan, metric};
 
 use super::{
-    comparison as changes, curve_name, each_curve, findings, heading, is_of_lengths, lengths, tables, warnings,
+    answer, comparison as changes, comparison_answer, curve_name, each_curve, findings, heading, is_of_lengths,
+    lengths, tables, warnings,
 };
 use crate::charts::bars::{Bar, bars};
 use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::charts::loads::{LoadCurve, LoadPoint, curve_families, knee, loads};
-use crate::format::{clause, counted, join, printable, rounded, with_unit};
+use crate::format::{clause, counted, join, printable, rounded};
 use crate::model::plot::{Color, Plot};
-use crate::model::{Document, Overview, Report, Source, Tile, Tone};
-use crate::views::comparison::page::{ComparisonSummary, Context, deltas};
-use crate::views::conclusion::{Conclusion, headline};
+use crate::model::{Banner, Document, Overview, Report, Source, Tile, Tone};
+use crate::views::comparison::page::{Context, deltas, names, title};
+use crate::views::conclusion::Conclusion;
 use crate::views::overview::{CostBasis, cost_tile, metric_name, model, slo_state, slo_tile, subject};
 use crate::views::requests::Drawn;
 use crate::views::run::Runs;
 use crate::views::{comparison, plan, requests};
+
+const LOADS: &str = "As the load grows";
 
 fn curves<'a>(name: Option<&str>, sweep: &'a Sweep) -> Vec<LoadCurve<'a>> {
     let curve = |(points, saturation): (&'a [Point], &Saturation)| {
@@ -76,37 +78,46 @@ fn by_lengths(sweep: &Sweep, key: &str) -> Plot {
     bars(metric_name(key), key, &Vec::from_iter(sweep.points.iter().filter_map(bar)))
 }
 
+/// Of the results that differ in nothing but their load.
+fn load_curves(all: &[Runs]) -> Vec<Vec<LoadCurve<'_>>> {
+    let mut servers = Vec::new();
+    let named = all.iter().filter_map(|runs| runs.result.as_ref()).map(|result| {
+        let (target, server) = (&result.plan.target, &result.environment.server);
+        let identity = (&target.model, &target.url, &server.version, &server.settings, &result.environment.notes);
+        let at = servers.iter().position(|known| *known == identity).unwrap_or(servers.len());
+        servers.extend((at == servers.len()).then_some(identity));
+        (format!("setup {}: {}", at + 1, printable(&target.model, 60)), result)
+    });
+    curve_families(named)
+}
+
 impl Report {
-    /// Adds results under different loads, as curves where they differ in nothing else.
-    pub fn add_loads(&mut self, all: &[Runs]) {
-        let mut servers = Vec::new();
-        let named = all.iter().filter_map(|runs| runs.result.as_ref()).map(|result| {
-            let (target, server) = (&result.plan.target, &result.environment.server);
-            let identity = (&target.model, &target.url, &server.version, &server.settings, &result.environment.notes);
-            let at = servers.iter().position(|known| *known == identity).unwrap_or(servers.len());
-            servers.extend((at == servers.len()).then_some(identity));
-            (format!("setup {}: {}", at + 1, printable(&target.model, 60)), result)
-        });
-        curve_families(named).iter().for_each(|curves| self.show_loads(curves));
+    /// Adds results that could not be compared, after the refusal that says why: each by itself, and as curves where
+    /// only their loads differ.
+    pub fn add_unlike(&mut self, all: &[Runs]) {
+        let chart = load_curves(all).first().map(|curves| loads(curves)).unwrap_or_default();
+        self.present(Overview::new(counted(all.len(), "separate result")).chart(chart));
+        self.show_loads_of(all);
+        all.iter().for_each(|runs| self.add_runs(runs, true));
+    }
+
+    pub(in crate::views) fn show_loads_of(&mut self, all: &[Runs]) {
+        load_curves(all).iter().for_each(|curves| self.show_loads(curves));
     }
 
     pub(in crate::views) fn show_loads(&mut self, curves: &[LoadCurve]) {
-        self.show("As the load grows", parts![loads(curves)]);
+        self.show(LOADS, parts![loads(curves)]);
     }
 
     /// Adds sweeps: each with its name, and the index and the requests of the point that is drawn.
     pub fn add_sweeps(&mut self, sweeps: &[(String, Sweep, usize, Drawn)]) {
         let among_others = sweeps.len() > 1;
-        for (name, sweep, ..) in sweeps {
-            if let Some(comparison) = sweep.comparison.as_ref().filter(|it| !among_others || it.whole.gate.is_some()) {
-                self.show_sweep_comparison(comparison, &sweep.series.plan);
-            }
-            self.conclude_sweep(Source { name, among_others }, sweep);
-        }
+        sweeps.iter().for_each(|(name, sweep, ..)| self.add_sweep_banner(Source { name, among_others }, sweep));
         for alike in sweeps.chunk_by(|a, b| a.1.by == b.1.by) {
             let drawn = alike.iter().filter(|(_, sweep, ..)| !is_of_lengths(sweep));
             let curves = drawn.flat_map(|(name, sweep, ..)| curves(among_others.then_some(name), sweep));
-            self.show_loads(&Vec::from_iter(curves));
+            let main = usize::from(!among_others && alike[0].1.comparison.is_none());
+            self.show(LOADS, parts![Vec::from_iter(loads(&Vec::from_iter(curves)).into_iter().skip(main))]);
         }
         for (name, sweep, drawn, data) in sweeps {
             let (source, series) = (Source { name, among_others }, &sweep.series);
@@ -120,44 +131,27 @@ impl Report {
         }
     }
 
-    fn conclude_sweep(&mut self, source: Source, sweep: &Sweep) {
-        let (plan, valid) = (&sweep.series.plan, sweep.points.iter().filter(|point| !point.summary.is_empty()).count());
-        let conclusion = Conclusion::new(sweep.outcome(), Some(&sweep.series));
-        let headline = match (conclusion.reason(), sweep.saturation.knee) {
-            (Some(Reason::SloMissed), _) => "No point meets the SLO".into(),
-            (Some(Reason::SloInconclusive), _) => "No point is shown to meet the SLO".into(),
-            (Some(other), _) => headline(other),
-            _ if is_of_lengths(sweep) => format!("{} of lengths, under one load", counted(valid, "pair")),
-            _ if !sweep.curves.is_empty() => format!("A curve for each of {} pairs of lengths", sweep.curves.len()),
-            (None, Some(found)) => {
-                let plateau = sweep.saturation.plateau_tok_s.map(|it| with_unit(&plan.headlines()[0], it));
-                format!("Throughput levels off at {}{}", knee(found, sweep.by.unit(plan)), clause(", at ", plateau, ""))
-            }
-            (None, None) => "No knee was reached".into(),
-        };
-        let lacks_knee = sweep.saturation.knee.is_none() && sweep.curves.is_empty() && !is_of_lengths(sweep);
+    fn add_sweep_banner(&mut self, source: Source, sweep: &Sweep) {
+        let plan = &sweep.series.plan;
+        let compared = sweep.comparison.as_ref().filter(|it| !source.among_others || it.whole.gate.is_some());
+        let overview = compared.map_or_else(|| overview(sweep), |it| self.show_sweep_comparison(it, plan));
         let found = (!is_of_lengths(sweep)).then(|| each_curve(sweep, |points, it| findings(points, it, plan)));
-        let heading = heading(sweep, !sweep.curves.is_empty());
-        let verdict = (if lacks_knee { Tone::Caution } else { Tone::Neutral }, headline);
-        self.conclude(source, conclusion, verdict, [heading, found.into(), warnings(sweep, 0)]);
-        self.present(overview(sweep));
+        let banner = Banner { answer: answer(sweep), overview, body: heading(sweep, !sweep.curves.is_empty()) + found };
+        self.add_banner(source, Conclusion::new(sweep.outcome(), Some(&sweep.series)), banner, warnings(sweep, 0));
         self.simulated |= sweep.series.simulated;
     }
 
     /// Adds a comparison of two sweeps. `plan` is the candidate's.
     pub fn add_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) {
-        self.show_sweep_comparison(comparison, plan);
-        let whole = &comparison.whole;
+        let (whole, overview) = (&comparison.whole, self.show_sweep_comparison(comparison, plan));
+        self.banners.push(Banner { answer: comparison_answer(comparison), overview, body: comparison::heading(whole) });
         self.warn_apart_from(&[&whole.baseline.name, &whole.current.name], &whole.warnings);
     }
 
-    fn show_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) {
-        let summary = ComparisonSummary::of(&comparison.whole);
-        self.announce_comparison(
-            &summary,
-            text!("{}\n", changes::finding(comparison).headline) + comparison::heading(&comparison.whole),
-        );
-        let gated: Vec<_> = summary.checks.iter().map(|check| check.metric.clone()).collect();
+    /// Adds its tables and its checks, and returns the overview for its answer.
+    fn show_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) -> Overview {
+        let whole = &comparison.whole;
+        let gated: Vec<_> = whole.gate_checks.iter().map(|check| check.metric.clone()).collect();
         let main = plan.headlines().into_iter().step_by(2).take(2).filter(|key| !gated.contains(key));
         let plots = gated.iter().cloned().chain(main).map(|key| {
             let rows = comparison.points.iter().filter_map(|point| {
@@ -188,11 +182,13 @@ impl Report {
             basis: CostBasis::of(&comparison.at.over(plan)),
             load: Some(comparison.at.level.in_words(plan)),
         };
-        self.present(comparison::page::overview(&comparison.whole, context).chart(plots.drain(..plots.len().min(1))));
-        let tables = [
-            comparison::gate(summary.gate, summary.checks).into(),
+        let overview = comparison::page::overview(whole, context).chart(plots.drain(..plots.len().min(1)));
+        let tables = parts![
             changes::curves(comparison, plan, self.all_metrics),
+            comparison::gate(whole.gate, &whole.gate_checks)
         ];
-        self.show(summary.title(), tables.into_iter().chain(parts![plots]));
+        self.show(title(names(whole)), tables.into_iter().chain(parts![plots]));
+        self.check_gate(names(whole), &whole.gate_checks);
+        overview
     }
 }

@@ -10,6 +10,8 @@ pub const SWATCH: f64 = 30.0;
 const PHONE: f64 = 350.0;
 /// The least room that names and asides may leave to the marks between them.
 const MIN_BESIDE: f64 = 210.0;
+/// How far the name of a tick at the edge may move inwards.
+const MAX_TICK_SHIFT: f64 = 14.0;
 const STRIP_MARGIN: f64 = 72.0;
 /// More rows are set close, in small type.
 const MAX_OPEN_ROWS: usize = 24;
@@ -89,7 +91,7 @@ impl Frame {
             _ if rows > MAX_OPEN_ROWS && (screen == Screen::Desktop || aside == 0.0) => (RowNames::Dense, 13.0),
             1.. if width - names - aside < MIN_BESIDE || names > 0.42 * width => (RowNames::Above, LINE + 20.0),
             1.. if plot.size == Size::Main => {
-                (RowNames::Beside, (MAX_MAIN_HEIGHT / rows as f64).clamp(22.0, 48.0).floor())
+                (RowNames::Beside, (MAX_MAIN_HEIGHT / rows as f64).clamp(22.0, 58.0).floor())
             }
             _ => (RowNames::Beside, 30.0),
         };
@@ -150,14 +152,15 @@ impl Frame {
         }
     }
 
-    /// The position and the name of those that have room.
-    pub fn x_ticks(&self, axis: &Axis) -> Vec<(f64, String)> {
+    /// Those that have room: the position of each, that of its name, and the name.
+    pub fn x_ticks(&self, axis: &Axis) -> Vec<(f64, f64, String)> {
         let (mut free_from, all) = (0.0, self.x.ticks(axis, ((self.right - self.left) / 80.0).clamp(3.0, 10.0)));
         let place = |(value, name): (f64, String)| {
-            let (middle, half) = (self.at((value, 0.0)).0, width_of(&name) / 2.0);
-            let is_free = middle - half >= free_from && middle + half <= self.width;
+            let (x, half) = (self.at((value, 0.0)).0, width_of(&name) / 2.0);
+            let middle = x.max(half).min(self.width - half);
+            let is_free = middle - half >= free_from && (middle - x).abs() < MAX_TICK_SHIFT;
             free_from = if is_free { middle + half + 6.0 } else { free_from };
-            is_free.then_some((middle, name))
+            is_free.then_some((x, tenths(middle), name))
         };
         all.into_iter().filter_map(place).collect()
     }

@@ -39,9 +39,9 @@ impl Plot {
                     (swatch((*x, *y), *kind, *color))
                     text x=(tenths(x + SWATCH)) y=(y + 4.0) { (name) }
                 }
-                @for (x, name) in &x_ticks {
+                @for (x, middle, name) in &x_ticks {
                     path.grid d=(stroke((*x, if row_names == RowNames::Above { bottom - 5.0 } else { top }), (*x, bottom))) {}
-                    text.middle x=(x) y=(bottom + 17.0) { (inert(name)) }
+                    text.middle x=(middle) y=(bottom + 17.0) { (inert(name)) }
                 }
                 @for y in frame.grid_lines() { path.grid d=(stroke((left, y), (right, y))) {} }
                 path.axis d=(stroke((left, bottom), (right, bottom))) {}

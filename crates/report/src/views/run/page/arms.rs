@@ -1,15 +1,16 @@
 //! Several settings beside each other in a report.
 
+use tailmark_analysis::Status;
 use tailmark_analysis::result::{Comparison, GoodputRank};
 use tailmark_core::metric::{self, Latency, Stat};
 
 use super::Runs;
-use super::overview::of_arms;
+use super::overview::{Order, of_arms};
 use crate::charts::{dots, tails};
 use crate::model::plot::{Scale, Size};
-use crate::model::{Banner, Block, Document, Footnote, Overview, Report, Source, Tone, dim};
+use crate::model::{Banner, Block, Document, Footnote, Overview, Report, Source, dim};
 use crate::views::common::warnings;
-use crate::views::comparison::page::{ComparisonSummary, focused_warnings};
+use crate::views::comparison::page::focused_warnings;
 use crate::views::comparison::{answer_of_several, heading};
 use crate::views::requests;
 
@@ -20,7 +21,7 @@ fn own_banner(arm: &Runs, is_only: bool) -> Option<Banner> {
     let has_news = arm.stored_comparison().is_some_and(|it| it.gate.is_some())
         || arm.conclusion().outcome.fault().is_some()
         || requests::total(arm.all(), metric::ERRORS) > 0
-        || (is_only && arm.conclusion().tone(Tone::Neutral) == Tone::Bad);
+        || (is_only && arm.conclusion().outcome.status == Status::Failed);
     has_news.then(|| Banner { answer: source.answer(answer), overview: Overview::default(), body: arm.findings() })
 }
 
@@ -31,22 +32,25 @@ impl Report {
         let mut banners = vec![Banner { answer, overview: Overview::default(), body }];
         banners.extend(arms.iter().skip(1).filter_map(|arm| own_banner(arm, arms.len() == 2)));
         // The overview is of them all, and goes with the answer that opens the page.
-        let first = banners.iter().position(|it| it.answer.tone == Tone::Bad).unwrap_or(0);
+        let first = (0..banners.len()).min_by_key(|at| banners[*at].answer.precedence()).unwrap_or(0);
+        let order = (!ranks.is_empty())
+            .then(|| Order { key: metric::GOODPUT, names: ranks.iter().map(|it| it.name.clone()).collect() });
         let compared = banners[0].answer.headline.clone();
         banners[first].answer.notes.splice(..0, (first > 0).then_some(compared));
-        banners[first].overview = of_arms(&Vec::from_iter(arms), comparisons);
+        banners[first].overview = of_arms(&Vec::from_iter(arms), comparisons, order);
         self.banners.extend(banners);
         self.show_comparisons(comparisons, "", true);
         for (it, warning) in comparisons.iter().flat_map(|it| it.warnings.iter().map(move |warning| (it, warning))) {
             // Results that share a warning then list it together.
             self.warn(warning.subject.as_deref(), focused_warnings(it, [&warning.without_subject()]));
         }
-        self.add_loads(arms);
+        self.show_loads_of(arms);
         self.show_arms("", arms);
         for arm in arms.iter().skip(1) {
             if let Some(stored) = arm.stored_comparison().filter(|it| it.gate.is_some()) {
-                let names = [stored.baseline.name.as_str(), &arm.set.name];
-                self.check_gate(&ComparisonSummary { names, ..ComparisonSummary::of(stored) });
+                let mut stored = stored.clone();
+                stored.current.name.clone_from(&arm.set.name);
+                self.show_comparisons(&[&stored], "", false);
             }
             self.check_runs(arm);
         }

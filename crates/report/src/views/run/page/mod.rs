@@ -170,7 +170,7 @@ impl Report {
     pub fn add_runs(&mut self, runs: &Runs, among_others: bool) {
         let source = Source { name: &runs.set.name, among_others };
         let (answer, stored) = (source.answer(runs.answer()), runs.stored_comparison());
-        let overview = overview::of_arms(&[runs], stored.as_slice());
+        let overview = overview::of_arms(&[runs], stored.as_slice(), None);
         self.banners.push(Banner { answer, overview, body: runs.findings() + stored.map(comparison::heading) });
         if let Some(it) = stored {
             self.show_comparisons(&[it], "", true);

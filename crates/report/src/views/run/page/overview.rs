@@ -21,6 +21,14 @@ use crate::views::{comparison, noise};
 /// The most settings in the main chart.
 const MAX_BARS: usize = 12;
 
+/// A ranking that an answer rests on.
+pub struct Order<'a> {
+    /// The metric that decided it.
+    pub key: &'a str,
+    /// The best first.
+    pub names: Vec<String>,
+}
+
 impl Runs {
     fn plan(&self) -> Option<&Plan> {
         self.set.setup().map(|setup| &setup.plan)
@@ -164,15 +172,10 @@ fn context(arms: &[&Runs]) -> Context {
     }
 }
 
-/// The metric that tells settings apart. At a fixed load throughput is the same for all, so it is a latency.
+/// Where nothing ranked the settings: throughput, or a latency at a fixed load, which all keep up with alike.
 fn ranked_by(arms: &[&Runs]) -> Option<String> {
     let first = arms.iter().find(|arm| arm.noise.runs > 0)?;
-    let has_goodput = arms.iter().all(|arm| arm.slo() == first.slo()) && first.summary(metric::GOODPUT).is_some();
-    match first.cost_basis() {
-        CostBasis::FixedLoad => first.main_latency(),
-        _ if has_goodput => Some(metric::GOODPUT.into()),
-        _ => first.headlines().first().cloned(),
-    }
+    if first.cost_basis() == CostBasis::FixedLoad { first.main_latency() } else { first.headlines().first().cloned() }
 }
 
 /// The best first, each with its value.
@@ -204,7 +207,7 @@ fn ranking(all: &[(&Runs, Summary)], key: &str, baseline: &Runs) -> Plot {
 
 /// Settings under one load, the baseline first. The tiles are of the candidate that the gate rejects, or else of the
 /// first in the chart that neither misses the SLO nor is the baseline.
-pub fn of_arms(arms: &[&Runs], comparisons: &[&Comparison]) -> Overview {
+pub fn of_arms(arms: &[&Runs], comparisons: &[&Comparison], order: Option<Order>) -> Overview {
     let of_pair = |it: &Comparison| {
         let pair = arms.iter().filter(|arm| [&it.baseline.name, &it.current.name].contains(&&arm.set.name));
         comparison::page::overview(it, context(&if arms.len() > 2 { pair.copied().collect() } else { arms.to_vec() }))
@@ -218,8 +221,10 @@ pub fn of_arms(arms: &[&Runs], comparisons: &[&Comparison]) -> Overview {
         (.., Some(rejected)) => return Overview { title, ..of_pair(rejected) },
         _ => {}
     }
-    let (Context { subject, slo, .. }, key) = (context(arms), ranked_by(arms).unwrap_or_default());
-    let all = ranked(arms, &key);
+    let Context { subject, slo, .. } = context(arms);
+    let key = order.as_ref().map(|it| it.key.into()).or_else(|| ranked_by(arms)).unwrap_or_default();
+    let mut all = ranked(arms, &key);
+    all.sort_by_key(|(arm, _)| order.iter().flat_map(|it| &it.names).position(|name| *name == arm.set.name));
     let mut sound = all.iter().map(|it| it.0).filter(|arm| arm.slo_outcome() != Some(GateOutcome::Fail));
     let leader = sound.find_map(|arm| Some((arm, comparisons.iter().find(|it| it.current.name == arm.set.name)?)));
     let tiles = leader.into_iter().flat_map(|(arm, it)| {
