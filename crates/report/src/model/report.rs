@@ -59,12 +59,9 @@ impl<'a> Source<'a> {
         self.owner().map_or(title.into(), |name| format!("{title}: {name}"))
     }
 
-    pub fn headline(self, headline: &str) -> String {
-        self.owner().map_or(headline.into(), |name| format!("{name}: {headline}"))
-    }
-
     pub fn answer(self, answer: Answer) -> Answer {
-        Answer { headline: self.headline(&answer.headline), ..answer }
+        let name = self.owner().map(|name| format!("{name}: ")).unwrap_or_default();
+        Answer { headline: name + &answer.headline, ..answer }
     }
 }
 
@@ -78,7 +75,7 @@ impl Report {
     pub fn add_refusal(&mut self, why: &str) {
         let why = tailmark_util::text::printable(why, 2000);
         let answer = Answer::new(Tone::Caution, "These results can't be compared with each other.").note(why);
-        self.banners.push(Banner { answer, overview: Overview::default(), body: Document::default() });
+        self.announce(answer, Document::default());
     }
 
     /// Adds a remark on how the files were read.
@@ -86,12 +83,9 @@ impl Report {
         self.warn(None, Caveat::Remark(remark.into()));
     }
 
-    pub(crate) fn announce(&mut self, tone: Tone, headline: impl Into<String>, body: impl Into<Document>) {
-        self.banners.push(Banner {
-            answer: Answer::new(tone, headline),
-            overview: Overview::default(),
-            body: body.into(),
-        });
+    /// Adds an answer that has no overview.
+    pub(crate) fn announce(&mut self, answer: Answer, body: impl Into<Document>) {
+        self.banners.push(Banner { answer, overview: Overview::default(), body: body.into() });
     }
 
     /// Gives the latest answer its title, its tiles and its main chart.

@@ -1,14 +1,10 @@
-//! A result's [`Outcome`] as a banner and as checks. The outcome decides; this chooses the words and the colour.
+//! A result's [`Outcome`] as a banner and as checks. The outcome decides; this chooses the words.
 
 use tailmark_analysis::result::ResultHeader;
 use tailmark_analysis::{CheckKind, Outcome, Reason};
-use tailmark_core::GateOutcome;
 
 use crate::format::{capitalized, printable};
-use crate::model::{Banner, Caveat, Document, Report, Source, Tone, strong};
-
-/// A headline, and the tone that it has if the result passed.
-pub type Verdict = (Tone, String);
+use crate::model::{Banner, Caveat, Document, Report, Source, strong};
 
 pub struct Conclusion {
     pub outcome: Outcome,
@@ -22,21 +18,6 @@ impl Conclusion {
             Reason::of_unfinished(it).map(|why| why.to_string()).or(it.stopped.map(|stop| stop.to_string()))
         };
         Self { outcome, partial: header.filter(|it| it.partial).and_then(why).map(Caveat::Partial) }
-    }
-
-    /// The first reason that is not a comparison's gate, which has a banner of its own.
-    pub fn reason(&self) -> Option<&Reason> {
-        self.outcome.reasons.iter().find(|it| !matches!(it, Reason::GateFailed | Reason::GateInconclusive))
-    }
-
-    /// `passed` is the tone of a whole result that has no reason against it.
-    pub fn tone(&self, passed: Tone) -> Tone {
-        match self.reason() {
-            Some(Reason::Running) => Tone::Caution,
-            Some(reason) => GateOutcome::from(reason.status()).into(),
-            None if self.partial.is_some() => passed.min(Tone::Caution),
-            None => passed,
-        }
     }
 }
 
@@ -58,23 +39,12 @@ pub fn headline(reason: &Reason) -> String {
 }
 
 impl Report {
-    /// Adds a result's banner, checks and warnings. The banner's body is the result's name, `heading` and `findings`.
-    pub(super) fn conclude(&mut self, source: Source, conclusion: Conclusion, verdict: Verdict, parts: [Document; 3]) {
-        let ((passed, headline), [heading, findings, warnings]) = (verdict, parts);
-        let is_headline = |kind: &CheckKind| {
-            matches!(kind, CheckKind::ConfirmedCapacity | CheckKind::FeasibleSetting | CheckKind::TunedSetting)
-        };
-        self.add_checks(source.name, &conclusion.outcome, |kind| is_headline(kind).then(|| headline.clone()));
-        let tone = conclusion.tone(passed);
-        let body = stack![strong(source.name), ": ", heading, conclusion.partial, findings];
-        self.announce(tone, source.headline(&headline), body);
-        self.warn(source.owner(), warnings);
-    }
-
     /// Adds a result's banner and its checks, and its warnings with any on how much of it was measured.
     pub(super) fn add_banner(&mut self, source: Source, conclusion: Conclusion, banner: Banner, warnings: Document) {
         let Banner { answer, overview, body } = banner;
-        let is_headline = |kind: &CheckKind| matches!(kind, CheckKind::ConfirmedCapacity | CheckKind::FeasibleSetting);
+        let is_headline = |kind: &CheckKind| {
+            matches!(kind, CheckKind::ConfirmedCapacity | CheckKind::FeasibleSetting | CheckKind::TunedSetting)
+        };
         self.add_checks(source.name, &conclusion.outcome, |kind| is_headline(kind).then(|| answer.headline.clone()));
         self.banners.push(Banner {
             answer: source.answer(answer),

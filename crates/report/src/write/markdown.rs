@@ -182,10 +182,10 @@ mod tests {
     #[test]
     fn a_long_page_is_cut_between_its_parts_and_says_so() {
         let mut page = Report::default();
-        page.announce(Tone::Bad, "It fails", "why\n");
+        page.announce(Answer::new(Tone::Bad, "It fails"), "why\n");
         page.add_remark("Mind this");
         let mut crowded = Report { warnings: page.warnings.clone(), ..Report::default() };
-        (0..100).for_each(|_| crowded.announce(Tone::Good, "It passes", "word ".repeat(200)));
+        (0..100).for_each(|_| crowded.announce(Answer::new(Tone::Good, "It passes"), "word ".repeat(200)));
         assert!(crowded.markdown().contains("> Mind this") && crowded.markdown().ends_with(CUT));
         (0..100).for_each(|_| page.show("More", ["word ".repeat(200).into()]));
         let text = page.markdown();

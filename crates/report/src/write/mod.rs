@@ -73,7 +73,7 @@ impl Grid {
 mod tests {
     use tailmark_core::GateOutcome;
 
-    use crate::model::{Report, Table, Tone, bad};
+    use crate::model::{Answer, Report, Table, Tone, bad};
 
     #[test]
     fn outside_text_becomes_no_style_and_no_markup() {
@@ -82,7 +82,7 @@ mod tests {
         let shown = "\u{fffd}[1m<i>*a*";
         assert_eq!(document().terminal(), format!("\x1b[1m\x1b[31mno\x1b[0m {shown}\n{shown}\n"));
         let mut report = Report::default();
-        report.announce(Tone::Bad, outside, document());
+        report.announce(Answer::new(Tone::Bad, outside), document());
         report.check(outside, outside, GateOutcome::Fail, outside);
         assert!(report.html().contains("<strong class=\"bad\">no</strong> \u{fffd}[1m&lt;i&gt;*a*</p>"));
         assert!(report.markdown().contains("<b>no</b> \u{fffd}\\[1m&lt;i&gt;\\*a\\*\n"));

@@ -7,8 +7,8 @@ use tailmark_analysis::result::capacity::{
 use tailmark_core::{GateOutcome, Plan, metric};
 
 use super::{answer, estimated, findings, heading, held_load, steps, verdict, warnings};
-use crate::charts::loads::level_of;
 use crate::charts::draw_slo;
+use crate::charts::loads::level_of;
 use crate::format::{clause, grouped, printable, with_unit};
 use crate::model::plot::{Axis, Color, Form, Marker, Plot, Point, Scale, Size, Ticks};
 use crate::model::{Banner, Overview, Report, Source, Tile};
@@ -120,7 +120,10 @@ fn compared(comparison: &Comparison, plan: &Plan) -> Overview {
         Context { subject, slo: Some(slo), basis: CostBasis::Capacity, load: None },
     );
     let unit = clause(", in ", level_of(plan).map(|level| level.axis().unit(plan)), "");
-    own.tiles.iter_mut().filter(|tile| tile.label == CAPACITY).for_each(|tile| tile.label = format!("Estimated limit{unit}"));
+    own.tiles
+        .iter_mut()
+        .filter(|tile| tile.label == CAPACITY)
+        .for_each(|tile| tile.label = format!("Estimated limit{unit}"));
     Overview { title: format!("Capacity of {}", own.title), ..own }
 }
 

@@ -19,7 +19,7 @@ use crate::views::comparison;
 use crate::views::environment::page::setup;
 use crate::views::overview::{SLO, date, short_name};
 use crate::views::run::Runs;
-use crate::views::run::page::overview::{of_arms, slo_of_all};
+use crate::views::run::page::overview::{Order, of_arms, slo_of_all};
 
 /// One load in one stage.
 struct Setting<'a> {
@@ -60,7 +60,10 @@ fn overview(name: &str, experiment: &Experiment, settings: &[Setting]) -> Overvi
         let title = format!("Experiment {}", short_name(name));
         return Overview::new(title).about([date(experiment.started_at)]).chart(scores(experiment));
     };
-    let own = of_arms(&Vec::from_iter(&shown.runs), &shown.comparisons, None);
+    let ranked = experiment.rankings.iter().find(|it| it.setting == shown.arms[0].setting);
+    let order = ranked
+        .map(|it| Order { key: &it.metric, names: it.arms.iter().map(|arm| it.setting.label(&arm.arm)).collect() });
+    let own = of_arms(&Vec::from_iter(&shown.runs), &shown.comparisons, order);
     if measured.len() == 1 {
         return own;
     }
@@ -122,6 +125,7 @@ impl Report {
                 .filter_map(|it| it.comparison.as_ref())
                 .for_each(|it| self.announce_eval_comparison(it));
         }
+        self.show("Ranking", [super::ranking::rankings(experiment)]);
         load_curves(experiment).iter().for_each(|curves| self.show_loads(curves));
         for Setting { arms: alike, runs, comparisons } in &settings {
             let place = printable(&alike[0].setting.label("").replacen('/', ": ", 1), 200);

@@ -8,7 +8,7 @@ use super::{event_lines, events, findings, findings_table, headline, levels, lis
 use crate::charts::history::{Detail, date, delta, interval, over_time};
 use crate::format::{clause, counted, printable, rounded, when};
 use crate::model::plot::Size;
-use crate::model::{Answer, Banner, Document, Overview, Report, Tile, Tone, dim};
+use crate::model::{Answer, Document, Overview, Report, Tile, Tone, dim};
 use crate::views::common::{prefixed, warnings};
 use crate::views::comparison::gate;
 use crate::views::gate::gated;
@@ -58,7 +58,7 @@ impl Report {
             let names = listed(history.invalid_at_end.iter().map(|name| printable(name, 100)), ", ").plain();
             let why = format!("No run is valid in {names}, so the server's current state is unknown.\n");
             self.add_checks("History", &history.outcome(self.all_metrics), |_| Some(why.clone()));
-            self.announce(Tone::Bad, "The latest result has no valid run", why);
+            self.announce(Answer::new(Tone::Bad, "The latest result has no valid run."), why);
         }
         if history.series.len() > MAX_DRAWN {
             let [worse, better] = [Verdict::Worse, Verdict::Better]
@@ -67,7 +67,10 @@ impl Report {
             let headline = format!(
                 "Of {count} histories, {worse} end worse than they began in a main metric, and {better} better"
             );
-            self.announce(tone, headline, format!("{MAX_DRAWN} have charts, those that end worse first."));
+            self.announce(
+                Answer::new(tone, headline + "."),
+                format!("{MAX_DRAWN} have charts, those that end worse first."),
+            );
         }
         let mut all: Vec<_> = (1..).zip(&history.series).collect();
         all.sort_by_key(|(_, series)| history.series.len() > MAX_DRAWN && !series.ends(Verdict::Worse));
@@ -116,7 +119,7 @@ impl Report {
         let checks = &series.gate_checks;
         let answer = gated(Answer::new(tone, format!("{start}{headline}.")), name.unwrap_or("The history"), checks);
         let body = stack![gate(GateCheck::worst(checks), checks), latest_events, earlier, subject, unlike];
-        self.banners.push(Banner { answer, overview: Overview::default(), body });
+        self.announce(answer, body);
         self.simulated |= setup.simulated;
         self.warn(None, series.warnings.iter().map(|it| warnings([&prefixed(&start, it)])));
         self.add_checks(name.unwrap_or("History"), &outcome, |kind| {

@@ -1,18 +1,18 @@
 //! A grid of simulated settings in a report.
 
-use tailmark_analysis::Reason;
-use tailmark_analysis::result::sim_sweep::{GPU_SECONDS, GridPoint, Sensitivity, SimSweep, Status};
+use tailmark_analysis::result::sim_sweep::{DefaultStatus, GPU_SECONDS, GridPoint, Sensitivity, SimSweep, Status};
+use tailmark_analysis::result::{LoadAxis, MetricChange, Summary, Verdict};
 use tailmark_analysis::sim_sweep::is_sure_gain;
-use tailmark_core::GateOutcome;
+use tailmark_core::{GateOutcome, metric};
 
-use super::{best, effects, findings, heading, headline, label, modes, name, refusals, shares, table, warnings};
+use super::{answer, best, effects, findings, heading, label, modes, name, refusals, shares, table, warnings};
 use crate::charts::bars::{Bar, bars};
 use crate::charts::{draw_slo, in_rows, share_axis};
 use crate::format::{counted, estimate, join, percent, printable, rounded, signed_percent, when};
 use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size, Weight};
-use crate::model::{Document, MAX_ROWS, Overview, Report, Source, Tile, Tone};
-use crate::views::conclusion::{self, Conclusion};
-use crate::views::overview::{model, slo_tile, subject};
+use crate::model::{Banner, Document, MAX_ROWS, Overview, Report, Source, Tile};
+use crate::views::conclusion::Conclusion;
+use crate::views::overview::{change_tile, model, slo_tile, subject};
 
 const OPEN_ROWS: usize = 20;
 const MAX_BARS: usize = 6;
@@ -29,7 +29,7 @@ fn pareto_front(sweep: &SimSweep) -> Plot {
     let layers = [
         (having(Status::MissesSlo), Marker::Cross, Color::Bad, "misses the SLO", false),
         (having(Status::Feasible), Marker::Ring, Color::Faint, "feasible", false),
-        (on_front, Marker::Disc, Color::Series(0), "front", false),
+        (on_front, Marker::Disc, Color::Series(0), "Pareto front", false),
         (default, Marker::Square, Color::Ink, "default", true),
         (best(sweep).into_iter().collect(), Marker::Diamond, Color::Good, "best", true),
     ];
@@ -74,6 +74,36 @@ fn quickest(sweep: &SimSweep) -> Plot {
     bars(format!("Simulated {} of the quickest settings", label(&sweep.latency)), &sweep.latency, &rows)
 }
 
+/// The leaders, and the default wherever it ranks.
+fn capacities(sweep: &SimSweep) -> Plot {
+    let sound = sweep.settings.iter().enumerate().filter(|(_, it)| it.is_sound());
+    let mut all: Vec<_> = sound.filter_map(|(at, it)| Some((at, it, it.capacity?))).collect();
+    all.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let shown = all.into_iter().enumerate().filter(|(place, (at, ..))| *place + 1 < MAX_BARS || *at == 0);
+    let bar = |(_, (at, setting, mean)): (usize, (usize, &GridPoint, f64))| {
+        let summary = Summary { n: 1, mean, stdev: None, cv: None, low: None, high: None };
+        let is_best = sweep.findings.best == Some(at);
+        let color = if is_best { Color::Good } else { Color::Series(0) };
+        Bar { name: name(sweep, setting), summary, color, remark: is_best.then(|| "best".into()) }
+    };
+    let mut plot = bars("Simulated capacity within the SLO", "", &Vec::from_iter(shown.map(bar)));
+    plot.x.label = LoadAxis::Rate.unit(&sweep.plan).into();
+    plot
+}
+
+/// The best against the default: on equal hardware, a request's cost is the inverse of the capacity.
+fn cost_at_capacity(sweep: &SimSweep) -> Option<Tile> {
+    let default = sweep.findings.default.as_ref().filter(|_| sweep.findings.best != Some(0))?;
+    let verdict = match default.standing {
+        DefaultStatus::Behind => Verdict::Better,
+        DefaultStatus::AsGood => Verdict::Same,
+        DefaultStatus::WithinLuck | DefaultStatus::Untested => Verdict::Inconclusive,
+        DefaultStatus::Infeasible => return Some(Tile::unknown("Cost", "the default does not hold this load")),
+    };
+    let change = MetricChange { delta: 1.0 / (1.0 + default.capacity_gain?) - 1.0, verdict, ..MetricChange::default() };
+    Some(change_tile("Cost of the best".into(), &change, "against the default, at capacity on equal hardware".into()))
+}
+
 /// The best setting's value, with the default's.
 fn best_tile(sweep: &SimSweep, title: &str, key: &str, unit: &str) -> Option<Tile> {
     let shown = |setting: &GridPoint| Some(rounded(key, setting.mean(key)?));
@@ -88,35 +118,35 @@ fn overview(sweep: &SimSweep) -> Overview {
     let (plan, feasible) = (&sweep.plan, sweep.count(Status::Feasible));
     let met = (GateOutcome::pass_if(feasible > 0), format!("Met by {feasible} of {}", sweep.settings.len()));
     let unit = format!("{}per million output tokens", when(sweep.cost == GPU_SECONDS, "GPU seconds "));
-    let cost = match sweep.findings.arrival_bound {
-        true => Some(Tile::unknown("Cost", "the same for all at this fixed load")),
-        false => best_tile(sweep, "Cost of the best", &sweep.cost, &unit),
+    let (cost, chart) = match (best(sweep).and_then(|it| it.capacity), sweep.findings.arrival_bound) {
+        (Some(_), _) => (cost_at_capacity(sweep), capacities(sweep)),
+        (None, true) => (Some(Tile::unknown("Cost", "the same for all at this fixed load")), quickest(sweep)),
+        (None, false) => (best_tile(sweep, "Cost of the best", &sweep.cost, &unit), pareto_front(sweep)),
     };
     let latency = best_tile(sweep, &format!("{} of the best", label(&sweep.latency)), &sweep.latency, "");
     Overview::new(format!("{} of {}", counted(sweep.settings.len(), "simulated setting"), model(&plan.target)))
         .about(subject(plan, &sweep.environment, Some(plan.load()), Some(sweep.started_at)))
         .tiles([slo_tile(&plan.slo, Some(met))].into_iter().chain(cost).chain(latency))
-        .chart([if sweep.findings.arrival_bound { quickest(sweep) } else { pareto_front(sweep) }])
+        .chart([chart])
 }
 
 impl Report {
     /// Adds a simulated sweep of settings.
     pub fn add_sim_sweep(&mut self, name: &str, sweep: &SimSweep, among_others: bool) {
         let source = Source { name, among_others };
-        let conclusion = Conclusion::new(sweep.outcome(), Some(sweep));
-        let headline = match conclusion.reason() {
-            None | Some(Reason::NoSettingMeetsSlo | Reason::NoValidSetting) => headline(sweep),
-            Some(other) => conclusion::headline(other),
-        };
-        // A simulation is never good news yet.
-        self.conclude(
+        let banner =
+            Banner { answer: answer(sweep), overview: overview(sweep), body: heading(sweep) + findings(sweep) };
+        let keys = [&sweep.cost, &sweep.latency].map(String::clone).into_iter().chain([metric::THROUGHPUT.into()]);
+        let keys: Vec<_> = keys.chain(sweep.plan.slo.0.iter().map(|limit| limit.metric.key())).collect();
+        self.add_banner(
             source,
-            conclusion,
-            (Tone::Neutral, headline),
-            [heading(sweep), findings(sweep), warnings(sweep)],
+            Conclusion::new(sweep.outcome(), Some(sweep)),
+            banner,
+            warnings(sweep).focused_on(&keys),
         );
         self.simulated = true;
-        self.present(overview(sweep));
+        let has_other_chart = best(sweep).is_some_and(|it| it.capacity.is_some()) || sweep.findings.arrival_bound;
+        self.show(source.title("The Pareto front"), parts![has_other_chart.then(|| pareto_front(sweep))]);
         self.show(source.title("Each setting's share"), parts![effects(sweep).map(sensitivity), shares(sweep)]);
         let rest =
             Document::folded("More settings", (sweep.settings.len() > OPEN_ROWS).then(|| table(sweep, MAX_ROWS)));

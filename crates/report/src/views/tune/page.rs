@@ -8,7 +8,7 @@ use super::{
 };
 use crate::format::{counted, grouped, number, range, signed_percent, when};
 use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size};
-use crate::model::{Document, MAX_ROWS, Overview, Report, Source, Tile, Tone};
+use crate::model::{Banner, MAX_ROWS, Overview, Report, Source, Tile, Tone};
 use crate::views::conclusion::Conclusion;
 use crate::views::overview::{model, slo_tile, subject};
 
@@ -69,12 +69,10 @@ fn overview(it: &TuneResult) -> Overview {
 impl Report {
     /// Adds a search for the best server settings.
     pub fn add_tune(&mut self, name: &str, it: &TuneResult, among_others: bool) {
-        let (source, answer) = (Source { name, among_others }, answer(it));
-        let notes: Document = answer.notes.iter().map(|note| format!("{note}\n")).collect();
-        let verdict = (answer.tone, answer.headline.trim_end_matches('.').into());
-        self.conclude(source, Conclusion::new(it.outcome(), None), verdict, [heading(it), notes, warnings(it, 0)]);
+        let (source, banner) =
+            (Source { name, among_others }, Banner { answer: answer(it), overview: overview(it), body: heading(it) });
+        self.add_banner(source, Conclusion::new(it.outcome(), None), banner, warnings(it, 0));
         self.simulated |= it.simulated;
-        self.present(overview(it));
         self.show(source.title("The setting, and each key's effect"), [command(it), effects(it)]);
         self.show(source.title("The confirmation"), [confirmation(it)]);
         self.show(
