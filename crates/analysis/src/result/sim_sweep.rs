@@ -108,7 +108,7 @@ pub struct GridPoint {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     pub summary: BTreeMap<String, Summary>,
-    /// With an SLO: the rate at which one long sample of the traffic just meets it. Settings are ranked by this.
+    /// With an SLO: an estimate of the rate that it holds, from one sample of traffic for all. Settings are ranked by it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capacity: Option<f64>,
     /// The cost and the latency of each run.

@@ -155,6 +155,9 @@ pub struct Trial {
     pub capacity: Option<f64>,
     /// The relative error of placing that rate between the windows.
     pub error: Option<f64>,
+    /// The capacity in a long run, as `capacity` estimates it from these windows. Only for today's setting and in the
+    /// confirmation.
+    pub estimate: Option<f64>,
     pub failure: Option<String>,
     /// With the server's start and stop.
     pub total_s: f64,
@@ -215,7 +218,7 @@ pub struct TunedSetting {
     /// What starts it, without secrets. For the simulator, its `--set`.
     pub command: String,
     pub gpus: u32,
-    /// The rate that one server holds within the SLO.
+    /// An estimate of the rate that one server holds within the SLO. It has no margin for planning.
     pub capacity: f64,
     /// In capacity per GPU against today's setting, as a fraction. `None` where that has no capacity.
     pub gain: Option<f64>,

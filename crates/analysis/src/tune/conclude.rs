@@ -28,10 +28,12 @@ pub fn conclude(search: &TuneSearch, gpu_price: Option<f64>, commands: &[String]
         Some(level.exp() * f64::from(search.gpus_of(setting)))
     };
     let pairs = pairs(search);
-    let capacity = |setting: usize| {
+    let crossing = |setting: usize| {
         let of_pairs = pairs.iter().flatten().filter(|trial| trial.setting == setting);
         mean(of_pairs.filter_map(|trial| Some(trial.capacity?.ln()))).map(f64::exp).or_else(|| searched(setting))
     };
+    let scale = long_run_scale(search, &crossing);
+    let capacity = |setting: usize| Some(scale * crossing(setting)?);
     let describe = |setting: usize| {
         let (gpus, capacity) = (search.gpus_of(setting), capacity(setting).unwrap_or(0.0));
         let hourly_tokens = tokens_per_arrival(search, setting).map(|tokens| tokens * capacity * 3600.0);
@@ -59,9 +61,19 @@ pub fn conclude(search: &TuneSearch, gpu_price: Option<f64>, commands: &[String]
         best: challenger.clone().filter(is_named).or(today),
         challenger,
         today_capacity: capacity(TODAY),
-        ranking: ranking(search, &searched),
+        ranking: ranking(search, &|setting| Some(scale * searched(setting)?)),
         effects: winner.map_or(Vec::new(), |winner| effects(search, &evidence, winner)),
     }
+}
+
+/// What turns a setting's `crossing` into a capacity in a long run. Trials count by the length of their windows.
+fn long_run_scale(search: &TuneSearch, crossing: &dyn Fn(usize) -> Option<f64>) -> f64 {
+    let weighted = |trial: &Trial| {
+        let log = Some((trial.estimate? / crossing(trial.setting)?).ln()).filter(|log| log.is_finite())?;
+        Some((log * trial.window_s, trial.window_s))
+    };
+    let sums = search.trials.iter().filter_map(weighted).reduce(|a, b| (a.0 + b.0, a.1 + b.1));
+    sums.map_or(1.0, |(sum, weight)| (sum / weight).exp())
 }
 
 /// The confirmation's trials of today's setting and of the winner, by sample. Only those in which both held some load.

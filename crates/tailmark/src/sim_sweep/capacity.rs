@@ -1,14 +1,14 @@
 //! Each setting's capacity within the SLO, as `tune` ranks by it: where one long sample of traffic crosses the limits.
 
 use tailmark_analysis::result::tune::{Trial, TrialPhase, TuneSearch};
-use tailmark_analysis::tune::{end_trial, next_window};
+use tailmark_analysis::tune::end_trial;
 use tailmark_core::{Arrivals, Backend, LoadModel, Nanos, Plan, Rate};
 use tailmark_sim::{Profile, Simulator};
 
-use crate::driver::{Driver, Watch};
+use crate::driver::Driver;
 use crate::event::{Cancel, Events};
 use crate::preflight::PreparedRun;
-use crate::tune::{simulate, watched};
+use crate::tune::{send_windows, simulate};
 
 /// A window should have this many requests at the default's capacity, within these seconds.
 const REQUESTS: f64 = 1500.0;
@@ -23,6 +23,8 @@ pub(super) struct CapacityTest<'a> {
     cancel: Cancel,
     /// With the first rate and the lengths.
     template: Trial,
+    /// From a crossing of this sample to a capacity in a long run.
+    scale: f64,
 }
 
 impl<'a> CapacityTest<'a> {
@@ -35,29 +37,32 @@ impl<'a> CapacityTest<'a> {
         let shape = LoadModel::Open { rate: Rate::nearest(1.0), arrivals, cap: None };
         // A confirmation's windows go on until the crossing is known, however far behind a setting is.
         let template = Trial { phase: TrialPhase::Confirm, ..Trial::default() };
-        let mut test = Self { ready, plan: Plan { shape, ..ready.plan.clone() }, cancel, template };
-        let first = profiles.iter().map_while(|profile| test.trial(profile)).find(|trial| trial.capacity > Some(0.0));
-        if let Some(Trial { capacity: Some(target), warmup_s, .. }) = first {
+        let mut test = Self { ready, plan: Plan { shape, ..ready.plan.clone() }, cancel, template, scale: 1.0 };
+        let mut tried = profiles.iter().map_while(|profile| Some((profile, test.trial(profile, false)?)));
+        let first = tried.find(|(_, trial)| trial.capacity > Some(0.0));
+        if let Some((profile, Trial { capacity: Some(target), warmup_s, .. })) = first {
             let window_s = (REQUESTS / target).clamp(WINDOW_RANGE_S[0], WINDOW_RANGE_S[1]).max(2.0 * warmup_s).round();
             test.template = Trial { target, window_s, warmup_s: warmup_s.max(window_s / 8.0), ..test.template };
+            let scale = test.trial(profile, true).and_then(|trial| Some(trial.estimate? / trial.capacity?));
+            test.scale = scale.filter(|scale| scale.is_finite()).unwrap_or(1.0);
         }
         test
     }
 
     /// `None` if it was interrupted.
     pub fn capacity(&self, profile: &Profile) -> Option<f64> {
-        if self.template.target == 0.0 { Some(0.0) } else { self.trial(profile)?.capacity }
+        if self.template.target == 0.0 { Some(0.0) } else { Some(self.scale * self.trial(profile, false)?.capacity?) }
     }
 
-    fn trial(&self, profile: &Profile) -> Option<Trial> {
+    fn trial(&self, profile: &Profile, is_reported: bool) -> Option<Trial> {
         let (mut server, events) = (Simulator::new(profile.clone()), Events::silent().with_cancel(self.cancel.clone()));
         let (mut search, mut trial) =
             (TuneSearch { max_time: PROBING, ..TuneSearch::default() }, self.template.clone());
-        while let Some(planned) = next_window(&search, &mut trial) {
+        let sent = send_windows((&search, &self.plan), &mut trial, is_reported, &mut |planned, watch| {
             let (salt, driver) = (server.elapsed().0, Driver::new(self.ready, &mut server, &events));
-            let send = |watch: Watch| simulate(driver, &planned.over(&self.plan), (0, salt), watch);
-            trial.windows.push(watched(&self.plan, planned, send).ok()?.0);
-        }
+            simulate(driver, &planned.over(&self.plan), (0, salt), watch)
+        });
+        sent.ok()?;
         end_trial(&mut search, trial, true);
         search.trials.pop()
     }

@@ -6,6 +6,7 @@ mod grid;
 mod servers;
 mod settings;
 mod trials;
+mod windows;
 
 use std::num::NonZeroU32;
 
@@ -13,7 +14,7 @@ use tailmark_analysis::result::experiment::ServerLog;
 use tailmark_analysis::result::tune::{TuneFindings, TunePlan, TuneResult, TuneSearch};
 use tailmark_analysis::result::{ResultHeader, ResultKind};
 use tailmark_analysis::tune::{deadline, forecast, reopen};
-use tailmark_core::{Budget, Environment, Plan, Warning, WarningCode};
+use tailmark_core::{Arrivals, Budget, Environment, LoadModel, Plan, Warning, WarningCode};
 use tailmark_sim::{Profile, ProfileError};
 use tailmark_store::files::{Store, read_result};
 use tailmark_util::file::shown;
@@ -21,9 +22,9 @@ use tailmark_util::hash::sha256;
 use tailmark_util::shell::quote;
 
 use self::servers::{RealServers, SimulatedServers};
-pub(crate) use self::servers::{simulate, watched};
 pub use self::settings::TuneSpec;
 use self::trials::Trials;
+pub(crate) use self::windows::{send_windows, simulate};
 use crate::error::{Error, refuse_if};
 use crate::event::{Event, Events};
 use crate::experiment::Arms;
@@ -67,6 +68,15 @@ impl TuneSpec {
         let mut prepared = if self.command.is_some() { self.of_servers(search)? } else { self.of_simulator(search)? };
         let settings: Vec<_> = sets.into_iter().zip(prepared.commands.iter().cloned()).collect();
         prepared.search.gpus = grid::gpus(&settings, &self.gpu_keys, self.target.telemetry.gpus.map(NonZeroU32::get))?;
+        if let (None, LoadModel::Open { arrivals: bursty @ Arrivals::Gamma(_), .. }) =
+            (self.arrivals, prepared.plan.shape)
+        {
+            let message = format!(
+                "the corpus is bursty, and windows get {bursty} arrivals, which only vary as much; check the winner with \
+                 `tailmark capacity --replay`"
+            );
+            prepared.warnings.insert(0, Warning::new(WarningCode::Unconfirmed, message));
+        }
         let order: Vec<_> = prepared.search.grid.iter().map(|key| (&key.key, &key.values)).collect();
         prepared.definition = sha256(serde_json::json!([prepared.definition, order, prepared.search.gpus]).to_string());
         Ok(prepared)

@@ -2,31 +2,16 @@
 
 use tailmark_analysis::result::Run;
 use tailmark_analysis::result::experiment::{ExperimentStop, ServerLog};
-use tailmark_analysis::result::tune::{Trial, TrialPhase, TuneResult, TuneWindow};
-use tailmark_analysis::tune::{PlannedWindow, WindowWatch};
-use tailmark_core::{Backend, Environment, GateOutcome, Nanos, Plan, StopReason, Warning, WarningCode};
+use tailmark_analysis::result::tune::{Trial, TrialPhase, TuneResult};
+use tailmark_analysis::tune::PlannedWindow;
+use tailmark_core::{Backend, Environment, GateOutcome, Nanos, Warning, WarningCode};
 use tailmark_sim::{Profile, Simulator};
 
-use crate::driver::{Driver, RunParams, Watch, later_salt};
-use crate::event::{Event, Events};
+use super::windows::simulate;
+use crate::driver::{Driver, Watch, later_salt};
+use crate::event::Events;
 use crate::experiment::{Restarts, Trouble};
 use crate::preflight::PreparedRun;
-
-/// What a window may show that bears on the whole search. The rest is about percentiles that it does not report.
-const KEPT_WARNINGS: [WarningCode; 9] = {
-    use WarningCode::*;
-    [
-        ClientOverloaded,
-        ClientResources,
-        BusyHost,
-        ForeignTraffic,
-        CacheHits,
-        NotStreamed,
-        NoTpot,
-        GpuSlowdown,
-        OutsideFit,
-    ]
-};
 
 /// What servers and windows have found goes into the `result`.
 pub(super) trait Servers {
@@ -45,42 +30,6 @@ pub(super) trait Servers {
     fn stop(&mut self);
     /// Fails where the setting does not pass the accuracy gate.
     fn check_accuracy(&mut self, setting: usize, result: &mut TuneResult) -> Result<(), Trouble>;
-}
-
-/// Sends a window with `send`, which ends early once it is clearly lost.
-pub(crate) fn watched<E>(
-    plan: &Plan,
-    planned: PlannedWindow,
-    send: impl FnOnce(Watch) -> Result<Run, E>,
-) -> Result<(TuneWindow, Vec<Warning>), E> {
-    let plan = planned.over(plan);
-    let mut watch = WindowWatch::new(&plan);
-    let run = send(&mut |event: Event| {
-        if let Event::Record(record) = event {
-            watch.record(record);
-        }
-        matches!(event, Event::Progress { tick, .. } if watch.tick(tick)).then_some(StopReason::Decided)
-    })?;
-    // A window that was given up has overloaded the server, and perhaps the client, on purpose.
-    let is_kept = |it: &Warning| KEPT_WARNINGS.contains(&it.code) && run.stopped.is_none() && !planned.is_probe;
-    Ok((watch.finish(planned.is_probe), run.warnings.iter().filter(|it| is_kept(it)).cloned().collect()))
-}
-
-/// One window on a simulated server, of a sample of traffic and with a salt that gives it text of its own.
-pub(crate) fn simulate(
-    mut driver: Driver,
-    plan: &Plan,
-    (sample, salt): (u32, u64),
-    watch: Watch,
-) -> Result<Run, ExperimentStop> {
-    let mut plan = plan.clone();
-    plan.telemetry.sampled = false;
-    let output = driver.run_once(RunParams { watch: Some(watch), ..RunParams::new(&plan, sample, salt) });
-    match output.map(|output| (output.run.stopped, output.run)) {
-        Ok((Some(StopReason::MaxTime), _)) => Err(ExperimentStop::MaxHours),
-        Ok((Some(StopReason::Interrupted), _)) | Err(_) => Err(ExperimentStop::Interrupted),
-        Ok((_, run)) => Ok(run),
-    }
 }
 
 pub(super) struct RealServers<'a, 'b> {

@@ -1,13 +1,14 @@
 //! Makes the trials that the search asks for, and saves the result after each.
 
 use tailmark_analysis::result::experiment::ExperimentStop;
-use tailmark_analysis::result::tune::{Trial, TrialPhase, TuneResult};
-use tailmark_analysis::tune::{conclude, end_trial, next_trial, next_window};
+use tailmark_analysis::result::tune::{TODAY, Trial, TrialPhase, TuneResult};
+use tailmark_analysis::tune::{conclude, end_trial, next_trial};
 use tailmark_core::{Warning, WarningCode};
 use tailmark_report::tune::{trial_result, trial_title, window_title};
 use tailmark_store::files::Store;
 
-use super::servers::{Servers, watched};
+use super::servers::Servers;
+use super::windows::send_windows;
 use crate::event::{Event, Events};
 use crate::experiment::Trouble;
 
@@ -63,16 +64,16 @@ impl Trials<'_> {
             return servers.check_accuracy(trial.setting, self.result);
         }
         servers.start(trial, self.result.search.trials.len())?;
-        while let Some(planned) = next_window(&self.result.search, trial) {
-            let (plan, result) = (self.result.plan.clone(), &mut *self.result);
+        let (result, events, sample) = (&mut *self.result, self.events, trial.sample);
+        let (search, plan) = (result.search.clone(), result.plan.clone());
+        let is_reported = trial.phase == TrialPhase::Confirm || trial.setting == TODAY;
+        let warnings = send_windows((&search, &plan), trial, is_reported, &mut |planned, watch| {
             if !result.simulated {
-                self.events.emit(Event::LoadStarted(&window_title(&plan, planned.rate)));
+                events.emit(Event::LoadStarted(&window_title(&plan, planned.rate)));
             }
-            let (window, warnings) =
-                watched(&plan, planned, |watch| servers.send(planned, trial.sample, watch, result))?;
-            warnings.into_iter().for_each(|warning| result.warn(warning));
-            trial.windows.push(window);
-        }
+            servers.send(planned, sample, watch, result)
+        })?;
+        warnings.into_iter().for_each(|warning| result.warn(warning));
         Ok(())
     }
 
