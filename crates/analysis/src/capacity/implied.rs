@@ -27,7 +27,7 @@ const CROSSING_ERROR: f64 = 1.2;
 const ERROR_OF_ONE_REQUEST: f64 = 0.7;
 const MIN_ERROR: f64 = 0.008;
 /// A model that is fitted and judged on one window overstates the capacity by about this.
-const OPTIMISM: f64 = 0.008;
+const OPTIMISM: f64 = 0.007;
 /// In a replay, the share over a limit grows with about this power of the speed, and a mean with the second. A value
 /// errs by the third number times its distance.
 const REPLAY_POWERS: [f64; 2] = [2.7, 1.5];

@@ -17,7 +17,10 @@ use crate::capacity::{Estimate, estimate};
 use crate::gate::explain;
 use crate::result::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
 use crate::result::{Comparison, MetricChange, Verdict};
+use crate::statistic::tail_share;
 
+/// A window's share inside the SLO varies by about the share that may be outside, up to this.
+const MAX_SHARE_ERROR: f64 = 0.1;
 /// Those that follow from the capacity, and so share its error.
 const METRICS: [&str; 4] = [CAPACITY, metric::GOODPUT, metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS];
 
@@ -64,6 +67,19 @@ fn value_of(capacity: &Capacity, estimate: Option<Estimate>, key: &str) -> Optio
     (value > 0.0).then(|| if is_gain(key) { value * factor } else { value / factor })
 }
 
+/// What the confirming windows add to the error of a metric that follows from the capacity: their replies' lengths
+/// are a sample, and so is their share inside the SLO.
+fn window_error(search: &CapacityResult, key: &str) -> f64 {
+    let requests = search.capacity.as_ref().and_then(|it| it.summary.get(metric::REQUESTS));
+    let of_lengths = requests.map_or(0.0, |it| (it.mean * it.n as f64).max(1.0).sqrt().recip());
+    let tails = search.series.plan.slo.0.iter().map(|limit| tail_share(limit.metric.stat));
+    match key {
+        CAPACITY => 0.0,
+        metric::GOODPUT => of_lengths.hypot(tails.fold(0.0, f64::max).min(MAX_SHARE_ERROR)),
+        _ => of_lengths,
+    }
+}
+
 fn set(name: &str, search: &CapacityResult) -> RunSet {
     let windows = search.capacity.iter().flat_map(|capacity| &capacity.windows);
     let runs = windows.filter_map(|number| Some(search.steps.get(number.checked_sub(1)?)?.run.clone())).collect();
@@ -88,7 +104,8 @@ pub fn compare(
         let [before, after] = both.map(|(search, estimate)| value_of(search.capacity.as_ref()?, estimate, key));
         let (before, after) = before.zip(after)?;
         let test = |standard_error| Difference { estimate: (after / before).ln(), standard_error, freedom: f64::MAX };
-        Some((before, after, error.map(test)))
+        let of_windows = window_error(baseline.1, key).hypot(window_error(current.1, key));
+        Some((before, after, error.map(|error| test(error.hypot(of_windows)))))
     };
     let change = |key: &str| Some((key.to_string(), change(key, difference(key)?, margin)));
     let metrics: BTreeMap<_, _> = METRICS.into_iter().filter_map(change).collect();
