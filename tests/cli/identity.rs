@@ -86,7 +86,7 @@ fn an_experiment_gives_up_an_arm_whose_server_changed_between_its_runs() {
         vllm(move |load, _| if load >= 2 && other.load().len() > 2 { Facts { start: 9, ..FIRST } } else { FIRST });
     let ran =
         desk.tailmark(&format!("experiment --arm a={} --arm b={} --repeat 4 {LOAD}", steady.url(), changed.url()));
-    assert!(ran.out.contains("b was given up: the server changed"), "{}{}", ran.out, ran.err);
+    assert!(ran.out.contains("b was abandoned: the server changed"), "{}{}", ran.out, ran.err);
     assert!(changed.load().len() < 8 && steady.load().len() == 8);
     ran.assert_refused(4, "the server of b changed during the experiment");
 }

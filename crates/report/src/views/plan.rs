@@ -87,7 +87,7 @@ fn content(plan: &Plan) -> String {
         plan.steady_state().map(|_| "started part way".into()),
         plan.max_think().filter(|_| plan.think.is_none()).map(|cap| format!("pauses cut to {cap}")),
         (has_sessions && !plan.history.is_real()).then(|| "with recorded replies".into()),
-        plan.hang_up.map(|share| format!("{} hanging up", percent(share))),
+        plan.hang_up.map(|share| format!("{} cancelled by the client", percent(share))),
     ];
     join(parts.into_iter().flatten(), ", ")
 }
@@ -96,7 +96,7 @@ fn content(plan: &Plan) -> String {
 pub fn duration(plan: &Plan, estimate: &DryRunEstimate) -> Document {
     let about = if plan.peeking.is_some() || plan.needs_pilot() { "up to" } else { "about" };
     match (estimate.duration_s.map(Nanos::from_secs_f64), estimate.requests) {
-        (Some(time), _) => text!("This takes {about} {time}, and the wait for each run's last replies.\n"),
+        (Some(time), _) => text!("This takes {about} {time}, plus the wait for each run's last replies.\n"),
         (None, Some(count)) => text!("This takes as long as the server needs for {}.\n", counted(count, "request")),
         (None, None) => text!("How long this takes depends on the server's speed; --max-time bounds it.\n"),
     }
@@ -104,7 +104,17 @@ pub fn duration(plan: &Plan, estimate: &DryRunEstimate) -> Document {
 
 /// The answer to `run --dry-run`.
 pub fn dry_run(plan: &Plan, estimate: &DryRunEstimate) -> Document {
-    text!("{}\n{}\n{}", dry_run_answer("about", estimate), load(plan), totals(plan, estimate))
+    dry_run_of(plan, false, &load(plan), estimate)
+}
+
+/// The answer, `description` and the totals. The estimate is an upper limit where the measurement `may_end_early`.
+pub(super) fn dry_run_of(plan: &Plan, may_end_early: bool, description: &str, estimate: &DryRunEstimate) -> Document {
+    let answer = dry_run_answer(if may_end_early || plan.needs_pilot() { "up to" } else { "about" }, estimate);
+    let answer = answer
+        .note(plan.target.url.is_none().then(|| "The simulator runs in virtual time, so it ends far sooner.".into()));
+    // Only an abridged part is wrapped.
+    let body = || text!("{description}\n{}", totals(plan, estimate));
+    stack![answer, body().abridging([body()])]
 }
 
 /// What is known of the time, the requests and the cost. `bound` is "about" or "up to".
@@ -129,7 +139,7 @@ pub(super) fn totals_table(rows: &[(&str, String)], bound: Option<UpperBound>) -
     Table::pairs(rows.iter().map(|(label, value)| (*label, Some(value.clone()))).chain([("upper bound", bound)]))
 }
 
-pub(super) fn totals(plan: &Plan, estimate: &DryRunEstimate) -> Document {
+fn totals(plan: &Plan, estimate: &DryRunEstimate) -> Document {
     let open = |guard: &str| format!("depends on the server's speed; {guard} bounds it");
     let each = |mean: f64| format!("{mean:.0} a request on average; --max-total-tokens bounds the total");
     let output_tokens = estimate.output_tokens.or((!plan.target.api.generates()).then_some(0));

@@ -161,7 +161,7 @@ impl ExportFile {
     pub fn entries(&self) -> Result<Vec<Entry<'_>>, FileError> {
         let Subject::Runs(parts) = &self.subject else {
             let own = if matches!(self.subject, Subject::Tune(_)) { "trials" } else { "answers" };
-            let problem = format!("has {own}, and no timed runs or requests; export it as a plain table");
+            let problem = format!("has {own}, not timed runs; export it without --requests, --run or --format vllm");
             return Err(FileError::new(&self.path, problem));
         };
         let places = parts.iter().flat_map(|part| (0..part.result.runs.len()).map(move |index| (part, index)));

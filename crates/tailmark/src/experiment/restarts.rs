@@ -59,7 +59,7 @@ impl Arms {
         let Resolved { mut config, setup, .. } = Resolved::new(spec).map_err(|error| spec.source.unlocated(error))?;
         let (stage, own) = (config.stages.swap_remove(0), &setup.jobs[0][0]);
         if !stage.gates_answers() {
-            return Err(Error::usage("it needs a limit, as in --fail-on-regression accuracy:2pt"));
+            return Err(Error::usage("it needs a limit, as in --fail-on-regression accuracy:-2"));
         }
         let of_arm = |load: &JobSetup| JobSetup { server: load.server.clone(), ..own.clone() };
         let setups: Vec<_> = self.0.setup.jobs[LOAD].iter().map(of_arm).collect();

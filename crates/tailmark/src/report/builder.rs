@@ -110,7 +110,7 @@ impl<'a> ReportBuilder<'a> {
              EXPERIMENT.json:ARM; without it, {} shows the gate that it was measured under",
             results[0].name
         );
-        let why = "--fail-on-regression can't judge sweeps or searches of settings; leave it out";
+        let why = "--fail-on-regression does not apply to sweeps or searches of settings; remove it";
         refuse_if!(self.has_gate() && matches!(kind, Some(ResultKind::SimSweep | ResultKind::Tune)), "{why}");
         let baseline = &results[0];
         let against = |candidate| compare(baseline, candidate, self.verdict);

@@ -18,7 +18,7 @@ use crate::spec::{ContentSpec, GuardSpec, Key, NoteSpec, SeedSpec, Setting, Sett
 crate::spec! {
     /// A search of a grid of server settings for the most capacity per GPU within an SLO.
     pub struct TuneSpec with adjusted {
-        /// What starts the server, with {port} for its port and {KEY} for each key of the grid, in any flag or variable
+        /// The command that starts the server, with {port} for its port and {KEY} for each key of the grid, in any flag or variable
         command: Option<String> = key(Own, StartsProgram).value("TEMPLATE").required_unless(&["sim"]).conflicts(&["sim"])
             .heading("Search");
         /// Values to try, today's first, as in seqs=256,32,64. Each is one word, and an empty one is left out, as in eager=,--enforce-eager. With --sim, a key of the profile
@@ -27,17 +27,17 @@ crate::spec! {
         slo: Slo = key(Own, Harmless).value("LIMITS").heading("Search").table_joint(":");
         /// The keys whose values multiply the number of GPUs, or `none` [default: by the command's flags for parallelism, or else tp, pp, dp, gpus and replicas]
         gpu_keys: Vec<String> = key(Own, Harmless).value("KEYS").delimited().heading("Search");
-        /// Flags of `eval` that a setting must pass against today's, as in '--task gsm8k --fail-on-regression accuracy:2pt'
+        /// Flags of `eval` that a setting must pass against today's, as in '--task gsm8k --fail-on-regression accuracy:-2'
         accuracy_gate: Option<String> = key(Own, Harmless).value("FLAGS").allows_dashes().conflicts(&["sim"]).heading("Search");
-        /// How gaps between arrivals are spread: poisson, constant or gamma:K [default: poisson, or as bursty as a timed corpus]
+        /// The distribution of arrivals: poisson, constant or gamma:K [default: poisson, or as bursty as a timed corpus]
         arrivals: Option<Arrivals> as arrivals = key(Own, Harmless).value("KIND").heading("Search");
         /// The length of a setting's first windows; those of contenders are longer [default: by --max-time and the rate]
         window: Option<Nanos> as Nanos::positive = key(Own, Harmless).value("T").heading("Search");
-        /// What a server start is taken to last, by --sim and --dry-run
+        /// The expected duration of a server start, for --sim and --dry-run
         start_time: Nanos = key(Own, Harmless).value("T").default("60s").heading("Search");
-        /// Go on with the search in --output, which the same command began; a longer --max-time extends one that has ended
+        /// Continue the search in --output, which the same command started; a longer --max-time extends one that has ended
         resume: bool = key(OneCall, Harmless).requires(&["output"]).heading("Search");
-        /// What ends a server that signals can't reach, as in 'docker stop vllm'
+        /// A command that stops a server which signals can't reach, as in 'docker stop vllm'
         stop: Option<String> = key(Own, StartsProgram).value("COMMAND").conflicts(&["sim"]).heading("Servers");
         checks: StartChecks;
         host: HostSpec;

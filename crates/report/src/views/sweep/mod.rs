@@ -70,9 +70,8 @@ pub fn start(sweep: &Sweep, curves: &[Vec<SweepKey>], may_end_early: bool, one_p
 /// The answer to `--dry-run`.
 pub fn dry_run(plan: &Plan, curves: &[Vec<SweepKey>], may_end_early: bool, estimate: &DryRunEstimate) -> Document {
     let (load, points) = (load(plan, curves.len() > 1), points(plan, curves, may_end_early));
-    let answer = plan::dry_run_answer(if may_end_early || plan.needs_pilot() { "up to" } else { "about" }, estimate);
-    let condition = when(may_end_early, "If it never saturates:\n");
-    text!("{}\n{load}\n{points}\n{condition}{}", answer, plan::totals(plan, estimate))
+    let condition = when(may_end_early, " If it never saturates:");
+    plan::dry_run_of(plan, may_end_early, &format!("{load}\n{points}{condition}"), estimate)
 }
 
 /// Only the lengths vary, so there is no curve.
