@@ -58,6 +58,14 @@ pub(super) fn runs(plan: &Plan) -> String {
     format!("{min}{runs} of {length}{varied}, after {warmup}")
 }
 
+/// Where no length was given, each point of a sweep has its own.
+pub(super) fn runs_at_each_point(plan: &Plan) -> String {
+    let Some(rule) = plan.pending_length() else { return runs(plan) };
+    let (runs, varied) = (counted(plan.repeat.get(), "run"), when(plan.varies(), ", each with new traffic"));
+    let max = clause(" to ", (!rule.is_free()).then_some(rule.max), "");
+    format!("{runs} of {}{max}{}, as its percentiles need{varied}", plan.length, when(rule.is_free(), " or more"))
+}
+
 fn content(plan: &Plan) -> String {
     let Plan { prompt_tokens, output_tokens, .. } = plan;
     let prefixes = plan.prefixes.map(|it| format!(" (the first {} from one of {})", it.tokens, it.count));

@@ -45,7 +45,7 @@ fn load(plan: &Plan, has_curves: bool) -> String {
         }
         LoadModel::Closed { .. } | LoadModel::Gated { .. } => "closed loop".into(),
     };
-    format!("{traffic}, {model}; at each point {}", plan::runs(plan))
+    format!("{traffic}, {model}; at each point {}", plan::runs_at_each_point(plan))
 }
 
 fn heading(Sweep { series, .. }: &Sweep, has_curves: bool) -> Document {
@@ -63,7 +63,8 @@ fn points(plan: &Plan, curves: &[Vec<SweepKey>], may_end_early: bool) -> String 
 /// What is said before any load is sent.
 pub fn start(sweep: &Sweep, curves: &[Vec<SweepKey>], may_end_early: bool, one_point: &DryRunEstimate) -> Document {
     let time = one_point.duration_s.filter(|_| matches!(sweep.series.plan.length, RunLength::Time(_)));
-    let time = clause(" Each takes about ", time.map(Nanos::from_secs_f64), ", and the wait for its last replies.");
+    let takes = if sweep.series.plan.pending_length().is_some() { " Each takes up to " } else { " Each takes about " };
+    let time = clause(takes, time.map(Nanos::from_secs_f64), ", and the wait for its last replies.");
     text!("{}{}{time}\n", heading(sweep, curves.len() > 1), points(&sweep.series.plan, curves, may_end_early))
 }
 
