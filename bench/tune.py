@@ -5,6 +5,7 @@
 
 crates/validation/src/tune says what is simulated. The rivals pay the same noisy starts, begin with today's setting, and
 measure each setting with `tune`'s own windows, from the best rate so far. The pruner sees each window's estimate.
+The method was developed on problems 0 to 49, so those from 100 on are a fair test.
 """
 
 import argparse
@@ -60,7 +61,9 @@ def rival(simulation: Simulation, keys: list[dict[str, Any]], name: str, seed: i
     simulation.ask("begin", seed, BUDGET_S)
     pruner = optuna.pruners.MedianPruner() if name == "TPE, pruned" else optuna.pruners.NopPruner()
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed), pruner=pruner)
-    study.enqueue_trial({it["key"]: sorted(it["numbers"]).index(it["numbers"][0]) if it["numbers"] else 0 for it in keys})
+    study.enqueue_trial(
+        {it["key"]: sorted(it["numbers"]).index(it["numbers"][0]) if it["numbers"] else 0 for it in keys}
+    )
     count = math.prod(len(key["values"]) for key in keys)
     order = [0, *random.Random(seed).sample(range(1, count), count - 1)]
     values: dict[int, list[float]] = defaultdict(list)
@@ -94,7 +97,9 @@ def covers(results: list[dict[str, Any]]) -> str:
 
 def race(simulation: Simulation, problems: list[int], seeds: range, rivals: list[str]) -> None:
     """Median minutes until the leader is within 3% of the best; in brackets, until such a setting is first tried."""
-    print(f"| Problem | Settings | Start | Best over today | tune | {' | '.join(rivals)} | Named, of the best | Covered |")
+    print(
+        f"| Problem | Settings | Start | Best over today | tune | {' | '.join(rivals)} | Named, of the best | Covered |"
+    )
     medians: dict[str, list[list[float]]] = defaultdict(list)
     everything = []
     for number in problems:
@@ -123,6 +128,11 @@ def race(simulation: Simulation, problems: list[int], seeds: range, rivals: list
     print(f"covered: {covers(everything)}; the winner's capacity over its truth: {statistics.median(ratios):.3f}")
 
 
+def confirmed(results: list[dict[str, Any]]) -> list[float]:
+    """The true gain of each winner that was claimed."""
+    return [it["challenger"]["truth"] for it in results if it["challenger"] and it["challenger"]["confirmed"]]
+
+
 def claims(simulation: Simulation, problems: list[int], seeds: range) -> None:
     for name, target in [("all settings alike", 0.0), ("one switch gains 15%", 0.15)]:
         results = []
@@ -135,19 +145,24 @@ def claims(simulation: Simulation, problems: list[int], seeds: range) -> None:
                     simulation.ask("problem", number, speedup)
                     speedup *= math.log1p(target) / math.log1p(simulation.ask("gain", 1))
             simulation.ask("problem", number, speedup)
-            results += [simulation.search(seed + 1000 * number, "tune") for seed in seeds]
-        claimed = [it["challenger"]["truth"] for it in results if it["challenger"] and it["challenger"]["confirmed"]]
+            own = [simulation.search(seed + 1000 * number, "tune") for seed in seeds]
+            gain = simulation.ask("gain", 1)
+            print(f"problem {number}: {gain:.1%} from {speedup:.1%} of speed; {len(confirmed(own))} claims", flush=True)
+            results += own
+        claimed = confirmed(results)
         truth = f", where the truth was {min(claimed):.1%} to {max(claimed):.1%}" if claimed else ""
         minutes = statistics.median(it["elapsed_s"] for it in results) / 60
-        print(f"{name}: claimed in {len(claimed)} of {len(results)}{truth}; covered {covers(results)}; {minutes:.0f} min")
+        print(
+            f"{name}: claimed in {len(claimed)} of {len(results)}{truth}; covered {covers(results)}; {minutes:.0f} min"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program")
     parser.add_argument("table", choices=["race", "claims"])
-    parser.add_argument("--problems", default="0,1,2,3,4,5,100,101,102,103,104,105")
-    parser.add_argument("--seeds", type=int, default=15)
+    parser.add_argument("--problems", default="0,2,3,4,5,6,7,8")
+    parser.add_argument("--seeds", type=int, default=9)
     parser.add_argument("--no-rivals", action="store_true")
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)

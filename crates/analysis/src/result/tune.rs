@@ -119,11 +119,12 @@ impl TuneKey {
 }
 
 /// The search's winner against today's setting, on fresh server starts and fresh traffic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Confirmation {
     pub setting: usize,
-    /// Of server starts. It is fixed before the first.
+    /// The most pairs of server starts. It ends sooner if time runs out, or the gain is known closely or ruled out.
     pub pairs: u32,
+    pub window_s: f64,
     /// The sample of traffic of the first pair. Each later pair has the next.
     pub first_sample: u32,
 }
@@ -243,6 +244,8 @@ pub struct RankedSetting {
     pub starts: usize,
     /// From its own trials, each set against the others of its sample. `None` where it was never measured.
     pub capacity: Option<f64>,
+    /// The relative error of its closest crossing. It is large for a setting that was dropped after one window.
+    pub error: Option<f64>,
     /// Why it can't be recommended.
     pub fault: Option<String>,
 }

@@ -5,15 +5,20 @@ use tailmark_stats::median;
 
 use crate::result::tune::{TrialPhase, TunePlan, TuneSearch, TuneWindow};
 
-/// The pairs of server starts that a confirmation should have, and the fewest that can show a gain of 15%.
-const PAIRS: u32 = 4;
+/// The fewest pairs of server starts that can confirm a gain.
 pub(super) const MIN_PAIRS: u32 = 3;
-/// The confirmation's usual share of the time, and the most that it takes where starts are slow.
-const CONFIRM_SHARES: [f64; 2] = [0.4, 0.6];
+/// The pairs that a confirmation should have, and its share of the time: for a lead over [`CLEAR_LEAD`], and for a
+/// smaller one. Noise between starts hides a small gain, and only more starts reduce it.
+const PAIRS: [u32; 2] = [4, 10];
+const CONFIRM_SHARES: [f64; 2] = [0.35, 0.5];
+/// In logarithms.
+const CLEAR_LEAD: f64 = 0.3;
+/// Where starts are slow, the shortest confirmation may take this share.
+const MAX_CONFIRM_SHARE: f64 = 0.6;
 /// The confirmation's windows are at most this many times as long as the first.
 const CONFIRM_SCALE: f64 = 4.0;
 /// A trial that finds its crossing takes about this many windows.
-const WINDOWS_PER_TRIAL: f64 = 3.0;
+const WINDOWS_PER_TRIAL: f64 = 2.5;
 /// The first windows should have this many requests, within these shares of the whole time and these seconds.
 const REQUESTS: f64 = 160.0;
 const WINDOW_SHARES: [f64; 2] = [1.0 / 240.0, 1.0 / 60.0];
@@ -37,7 +42,7 @@ pub fn deadline(max_time: Nanos) -> Nanos {
 /// For a search that has no trials yet. `commands` start its settings.
 pub fn forecast(search: &TuneSearch, start_time: Nanos, commands: &[String]) -> TunePlan {
     let budget = Budget { start: start_time.secs(), ..Budget::of(search) };
-    let (confirmation_s, gpus) = (budget.reserve(), || search.gpus.iter().copied());
+    let (confirmation_s, gpus) = (budget.reserve(0.0), || search.gpus.iter().copied());
     // Most settings are dropped after a window or two.
     let trial_s = (budget.start + budget.trial(budget.first_window)) / 2.0;
     TunePlan {
@@ -50,7 +55,7 @@ pub fn forecast(search: &TuneSearch, start_time: Nanos, commands: &[String]) -> 
         window_s: budget.first_window,
         trials: ((budget.left - confirmation_s) / trial_s) as usize,
         confirmation_s,
-        pairs: Budget { left: confirmation_s, ..budget }.pairs(),
+        pairs: ((confirmation_s / budget.confirmation(1, budget.first_window)) as u32).min(PAIRS[1]),
     }
 }
 
@@ -88,7 +93,7 @@ impl Budget {
         self.start + WINDOWS_PER_TRIAL * (window + 1.5 * self.warmup)
     }
 
-    fn confirmation(&self, pairs: u32, window: f64) -> f64 {
+    pub fn confirmation(&self, pairs: u32, window: f64) -> f64 {
         2.0 * f64::from(pairs) * self.trial(window)
     }
 
@@ -98,32 +103,24 @@ impl Budget {
 
     /// What the shortest confirmation takes, with the winner's accuracy gate.
     pub fn least_reserve(&self) -> f64 {
-        self.gate + self.confirmation(MIN_PAIRS, self.first_window).min(CONFIRM_SHARES[1] * self.total)
+        self.gate + self.confirmation(MIN_PAIRS, self.first_window).min(MAX_CONFIRM_SHARE * self.total)
     }
 
-    pub fn reserve(&self) -> f64 {
-        let usual = self.confirmation(PAIRS, self.longest_confirm_window()).min(CONFIRM_SHARES[0] * self.total);
+    /// For a winner with this `lead` over today's setting, in logarithms.
+    pub fn reserve(&self, lead: f64) -> f64 {
+        let kind = usize::from(lead < CLEAR_LEAD);
+        let usual =
+            self.confirmation(PAIRS[kind], self.longest_confirm_window()).min(CONFIRM_SHARES[kind] * self.total);
         self.least_reserve().max(self.gate + usual)
     }
 
-    /// How many pairs fit in the time that is left.
-    pub fn pairs(&self) -> u32 {
-        let fits = |pairs: &u32| {
-            let scale = match *pairs {
-                ..=MIN_PAIRS => 0.75,
-                PAIRS => 1.0,
-                _ => CONFIRM_SCALE,
-            };
-            self.confirmation(*pairs, scale * self.first_window) <= self.left
-        };
-        (2..=PAIRS + 1).rev().find(fits).unwrap_or(0)
-    }
-
-    /// The window that lets this many more pairs end in time, with one window to spare for each.
-    pub fn confirm_window(&self, pairs: u32) -> f64 {
-        let fixed = self.confirmation(pairs, 0.0);
-        let window = (self.left - fixed) / (2.0 * f64::from(pairs) * WINDOWS_PER_TRIAL + 1.5);
-        window.clamp(self.first_window / 2.0, self.longest_confirm_window()).floor().max(1.0)
+    /// The most pairs for such a winner, and the longest window that lets them end in time.
+    pub fn pairs(&self, lead: f64) -> (u32, f64) {
+        let pairs = PAIRS[usize::from(lead < CLEAR_LEAD)];
+        let window =
+            |pairs: u32| (self.left - self.confirmation(pairs, 0.0)) / (2.0 * f64::from(pairs) * WINDOWS_PER_TRIAL);
+        let shortest = window(MIN_PAIRS).clamp(self.first_window / 2.0, self.first_window);
+        (pairs + 1, window(pairs).clamp(shortest, self.longest_confirm_window()).floor().max(1.0))
     }
 }
 

@@ -1,19 +1,16 @@
 //! What a search found: the setting to use, its gain, the ranking, and each key's effect.
 
-use tailmark_stats::{Interval, MeanEstimate, mean, t_quantile};
+use tailmark_stats::mean;
 
 use super::budget::MIN_PAIRS;
 use super::evidence::Evidence;
+use super::gain::{Gain, pairs};
 use super::search::is_cleared;
 use crate::result::tune::{
     KeyEffect, RankedSetting, TODAY, Trial, TrialPhase, TuneFindings, TuneKey, TuneSearch, TunedSetting, ValueEffect,
 };
 use crate::sim_sweep::MARGIN;
 
-/// Short windows favour some settings, however often they are repeated: by about this over the root of their requests,
-/// and by this share of the gain.
-const WINDOW_BIAS: f64 = 0.3;
-const GAIN_BIAS: f64 = 0.04;
 /// Without a whole confirmation, a winner is named only where the search has it this far ahead, in logarithms.
 const CLEAR_LEAD: f64 = 0.2;
 /// An effect is given only where it is known to this share, or to half of its size.
@@ -48,7 +45,7 @@ pub fn conclude(search: &TuneSearch, gpu_price: Option<f64>, commands: &[String]
     let winner = search.confirmation.map(|it| it.setting).filter(|it| !evidence.is_excluded(*it));
     let winner = winner.or_else(|| evidence.leader());
     let challenger = winner.filter(|setting| *setting != TODAY).map(|setting| {
-        let mut own = against(describe(setting), today.as_ref(), search, &pairs);
+        let mut own = against(describe(setting), today.as_ref(), search);
         let saved_share = own.gain.map(|gain| 1.0 - 1.0 / (1.0 + gain));
         own.dollars_saved_per_month = gpu_price.zip(saved_share).map(|(price, share)| price * HOURS_PER_MONTH * share);
         own
@@ -76,49 +73,21 @@ fn long_run_scale(search: &TuneSearch, crossing: &dyn Fn(usize) -> Option<f64>) 
     sums.map_or(1.0, |(sum, weight)| (sum / weight).exp())
 }
 
-/// The confirmation's trials of today's setting and of the winner, by sample. Only those in which both held some load.
-fn pairs(search: &TuneSearch) -> Vec<[&Trial; 2]> {
-    let held = || search.trials.iter().filter(|it| it.phase == TrialPhase::Confirm && it.capacity > Some(0.0));
-    let partner = |today: &Trial| held().find(|other| other.sample == today.sample && other.setting != TODAY);
-    held().filter(|trial| trial.setting == TODAY).filter_map(|today| Some([today, partner(today)?])).collect()
-}
-
 /// `own` with its gain.
-fn against(
-    own: TunedSetting,
-    today: Option<&TunedSetting>,
-    search: &TuneSearch,
-    pairs: &[[&Trial; 2]],
-) -> TunedSetting {
+fn against(own: TunedSetting, today: Option<&TunedSetting>, search: &TuneSearch) -> TunedSetting {
     let confirming: Vec<_> = search.trials_of(own.setting).filter(|it| it.phase == TrialPhase::Confirm).collect();
     let always_held = confirming.iter().all(|trial| trial.capacity != Some(0.0));
     let Some(today) = today else {
         let held = confirming.iter().filter(|trial| trial.capacity.is_some()).count();
         return TunedSetting { confirmed: always_held && held >= 2, ..own };
     };
-    let per_gpu = (f64::from(today.gpus) / f64::from(own.gpus)).ln();
-    let pairs: Vec<_> = pairs.iter().filter(|[_, other]| other.setting == own.setting).copied().collect();
-    let gain = (own.capacity / today.capacity).ln() + per_gpu;
-    let interval = half_width(&pairs, gain).map(|half| Interval::around(gain, half).map(f64::exp_m1));
+    let gain = own.capacity / f64::from(own.gpus) / (today.capacity / f64::from(today.gpus)) - 1.0;
+    let measured = Gain::of(search, own.setting);
     // The interval of two pairs may have no end that a number can hold.
-    let (low, high) = interval.filter(|it| it.high.is_finite()).map(|it| (it.low, it.high)).unzip();
-    let confirmed = always_held && low > Some(0.0) && gain.exp_m1() >= MARGIN;
-    TunedSetting { gain: Some(gain.exp_m1()), low, high, confirmed, pairs: pairs.len() as u32, ..own }
-}
-
-/// Of the 95% interval of the mean difference of logarithms. It is Student's, so it holds whatever the noise between
-/// starts is.
-fn half_width(pairs: &[[&Trial; 2]], gain: f64) -> Option<f64> {
-    let differences = pairs.iter().filter_map(|[today, own]| Some((own.capacity? / today.capacity?).ln()));
-    let (seen, count) = (MeanEstimate::over(differences)?.variance?, pairs.len() as f64);
-    let trials = || pairs.iter().flatten();
-    let of_crossings = 2.0 * mean(trials().filter_map(|trial| Some(trial.error?.powi(2))))?;
-    let requests = mean(trials().filter_map(|trial| Some(trial.capacity? * trial.window_s)))?;
-    let bias = (WINDOW_BIAS / requests.sqrt()).hypot(GAIN_BIAS * gain);
-    let normal = t_quantile(0.975, f64::INFINITY);
-    // A few pairs may agree by chance more closely than their crossings are known.
-    let noise = (t_quantile(0.975, count - 1.0) * (seen / count).sqrt()).max(normal * (of_crossings / count).sqrt());
-    Some(noise.hypot(normal * bias))
+    let interval = measured.and_then(Gain::interval).filter(|it| it.high.is_finite());
+    let (low, high) = interval.map(|it| (it.low, it.high)).unzip();
+    let confirmed = always_held && low > Some(0.0) && gain >= MARGIN;
+    TunedSetting { gain: Some(gain), low, high, confirmed, pairs: measured.map_or(0, |it| it.pairs), ..own }
 }
 
 fn tokens_per_arrival(search: &TuneSearch, setting: usize) -> Option<f64> {
@@ -131,7 +100,8 @@ fn ranking(search: &TuneSearch, capacity: &dyn Fn(usize) -> Option<f64>) -> Vec<
         let starts = Some(search.trials_of(setting).count()).filter(|starts| *starts > 0)?;
         let (set, gpus, fault) =
             (search.set(setting), search.gpus_of(setting), search.fault(setting).map(String::from));
-        Some(RankedSetting { setting, set, gpus, starts, capacity: capacity(setting), fault })
+        let error = search.trials_of(setting).filter_map(|trial| trial.error).reduce(f64::min);
+        Some(RankedSetting { setting, set, gpus, starts, capacity: capacity(setting), error, fault })
     };
     let merit =
         |it: &RankedSetting| it.capacity.filter(|_| it.fault.is_none()).map_or(-1.0, |rate| rate / f64::from(it.gpus));

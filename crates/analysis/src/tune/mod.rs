@@ -8,6 +8,7 @@ mod budget;
 mod conclude;
 mod crossing;
 mod evidence;
+mod gain;
 mod long_run;
 mod search;
 mod surrogate;

@@ -4,8 +4,11 @@
 //! tried again gets a new sample of traffic, twice as long. The winner then takes turns with today's setting on samples
 //! that had no part in choosing it.
 
+use tailmark_stats::mean;
+
 use super::budget::{Budget, MAX_WINDOW_S};
 use super::evidence::Evidence;
+use super::gain::Gain;
 use crate::result::tune::{Confirmation, TODAY, Trial, TrialPhase, TuneSearch};
 
 /// The search ends when no trial is expected to gain this share.
@@ -78,7 +81,8 @@ impl Planner<'_> {
             return Some(self.trial(setting, TrialPhase::Search, 0)).filter(|_| search.trials.len() < MAX_TRIALS);
         };
         // Nothing needs confirming while today's setting leads, so the search may use most of the reserve.
-        let free = budget.left - if leader == TODAY { budget.least_reserve() } else { budget.reserve() };
+        let free =
+            budget.left - if leader == TODAY { budget.least_reserve() } else { budget.reserve(self.lead(leader)) };
         let choice = self.most_worth(open, leader, free).filter(|_| search.trials.len() < MAX_TRIALS);
         let next = choice.map(|(setting, sample)| {
             let mut trial = self.trial(setting, TrialPhase::Search, sample);
@@ -122,31 +126,41 @@ impl Planner<'_> {
     fn confirmation(&self) -> Option<Confirmation> {
         let Self { search, budget, evidence } = self;
         let setting = evidence.leader().filter(|it| *it != TODAY && is_cleared(search, *it))?;
-        let is_worth_it = evidence.is_excluded(TODAY) || evidence.level(setting) - evidence.level(TODAY) >= MIN_LEAD;
-        let first_sample = search.trials.iter().map(|trial| trial.sample + 1).fold(MAX_VISITS, u32::max);
-        Some(Confirmation { setting, pairs: budget.pairs(), first_sample }).filter(|it| is_worth_it && it.pairs > 0)
+        let (lead, first_sample) =
+            (self.lead(setting), search.trials.iter().map(|it| it.sample + 1).fold(MAX_VISITS, u32::max));
+        let (pairs, window_s) = budget.pairs(lead);
+        let fits = budget.confirmation(2, window_s) <= budget.left;
+        (lead >= MIN_LEAD && fits).then_some(Confirmation { setting, pairs, window_s, first_sample })
+    }
+
+    /// Over today's setting, in logarithms.
+    fn lead(&self, setting: usize) -> f64 {
+        if self.has_rival() { self.evidence.level(setting) - self.evidence.level(TODAY) } else { f64::INFINITY }
+    }
+
+    fn has_rival(&self) -> bool {
+        self.search.fault(TODAY).is_none() && self.search.trials_of(TODAY).any(|trial| trial.capacity > Some(0.0))
     }
 
     /// Every second pair is in reverse order, which cancels a steady drift.
-    fn confirm(&self, Confirmation { setting, pairs, first_sample }: Confirmation) -> Option<Trial> {
+    fn confirm(&self, Confirmation { setting, pairs, window_s, first_sample }: Confirmation) -> Option<Trial> {
         let done = || self.search.trials.iter().filter(|trial| trial.phase == TrialPhase::Confirm);
         if done().filter(|trial| trial.failure.is_some()).count() > MAX_CONFIRM_FAILURES {
             return None;
         }
         // Against a setting that holds no load, it is enough to see the winner hold some again.
-        let has_rival = self.search.trials_of(TODAY).any(|trial| trial.capacity > Some(0.0));
-        let pairs = if has_rival { pairs } else { 2 };
+        let pairs = if self.has_rival() { pairs } else { 2 };
         let turns = (0..pairs).flat_map(|pair| [(pair, pair % 2 == 1), (pair, pair % 2 == 0)]);
-        let turns = turns.map(|(pair, is_winner)| (pair, if is_winner { setting } else { TODAY }));
-        let measured = |pair: u32| done().filter(move |it| it.sample == first_sample + pair && it.capacity.is_some());
-        let mut turns = turns.filter(|(_, own)| has_rival || *own != TODAY);
-        let (pair, own) = turns.find(|(pair, own)| measured(*pair).all(|trial| trial.setting != *own))?;
-        let trial = self.trial(own, TrialPhase::Confirm, first_sample + pair);
-        let (window_s, warmup_s) = match measured(pair).next() {
-            Some(first) => (first.window_s, first.warmup_s),
-            None => (self.budget.confirm_window(pairs - pair), trial.warmup_s),
-        };
-        Some(Trial { window_s, warmup_s, ..trial })
+        let turns = turns.map(|(pair, is_winner)| (first_sample + pair, if is_winner { setting } else { TODAY }));
+        let measured = |sample: u32| done().filter(move |it| it.sample == sample && it.capacity.is_some());
+        let mut turns = turns.filter(|(_, own)| self.has_rival() || *own != TODAY);
+        let (sample, own) = turns.find(|(sample, own)| measured(*sample).all(|trial| trial.setting != *own))?;
+        let trial = Trial { window_s, ..self.trial(own, TrialPhase::Confirm, sample) };
+        if let Some(first) = measured(sample).next() {
+            return Some(Trial { warmup_s: first.warmup_s, ..trial });
+        }
+        let pair_s = 2.0 * mean(done().map(|trial| trial.total_s)).unwrap_or(0.0);
+        (pair_s <= self.budget.left && !Gain::of(self.search, setting).is_some_and(Gain::is_settled)).then_some(trial)
     }
 
     /// The samples of the search that a setting has had.

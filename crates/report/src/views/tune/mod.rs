@@ -19,6 +19,9 @@ use crate::model::{Answer, Document, Style, Table, Tone, dim};
 
 const MAX_ROWS: usize = 20;
 const MAX_FAILURES: usize = 3;
+/// A setting that is further behind was dropped too soon to say by how much, and so is one with this error.
+const FAR_BEHIND: f64 = -0.4;
+const ROUGH_ERROR: f64 = 0.2;
 
 /// Which setting to use, and what it gains.
 pub fn answer(it: &TuneResult) -> Answer {
@@ -195,7 +198,11 @@ fn effects(it: &TuneResult) -> Document {
     let is_best = it.findings.best.as_ref().is_some_and(|best| best.setting == winner.setting);
     let row = |(KeyEffect { key, values }, chosen): (&KeyEffect, usize)| {
         let other = |(_, it): (usize, &ValueEffect)| {
-            let change = it.change.map_or("?".into(), |change| format!("{:+.0}%", (100.0 * change).round() + 0.0));
+            let change = match it.change {
+                None => "?".into(),
+                Some(change) if change < FAR_BEHIND => "far less".into(),
+                Some(change) => format!("{:+.0}%", (100.0 * change).round() + 0.0),
+            };
             format!("{}: {}", shown(&it.value), if it.fails { "fails" } else { &change })
         };
         let others = values.iter().enumerate().filter(|(place, _)| *place != chosen).take(MAX_ROWS).map(other);
@@ -244,6 +251,7 @@ fn ranking(it: &TuneResult, max: usize) -> Document {
             _ if ranked.fault.is_some() => Style::Bad.of("ruled out"),
             TODAY => "today".into(),
             own if winner(it).is_some_and(|winner| winner.setting == own) => Style::Good.of("winner"),
+            _ if ranked.error > Some(ROUGH_ERROR) => dim("rough: dropped early"),
             _ => "".into(),
         };
         let gpus = has_gpu_keys(search).then(|| ranked.gpus.to_string());

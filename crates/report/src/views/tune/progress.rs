@@ -12,14 +12,16 @@ pub fn dry_run(plan: &TunePlan) -> Document {
     let time = |seconds: f64| Nanos::from_secs_f64(seconds.round());
     let (settings, limit, trials) =
         (counted(plan.settings, "setting"), time(plan.max_time_s), plan.trials.min(plan.settings));
+    let share = if trials == plan.settings { "all".into() } else { format!("about {trials} of") };
     let answer = match plan.pairs {
         _ if plan.trials < 3 => {
             Answer::new(Tone::Caution, format!("{limit} is too short to search {settings}; give a longer --max-time."))
         }
         pairs => {
-            Answer::new(Tone::Neutral, format!("In {limit}, it will try up to about {trials} of {settings}.")).note(
-                format!("The last {} confirm the winner, on {pairs} pairs of fresh starts.", time(plan.confirmation_s)),
-            )
+            Answer::new(Tone::Neutral, format!("In {limit}, it has time to try {share} {settings}.")).note(format!(
+                "The last {} are kept to confirm the winner, on up to {pairs} pairs of fresh starts.",
+                time(plan.confirmation_s)
+            ))
         }
     };
     let (least, most) = (plan.gpus[0], plan.gpus[1]);
