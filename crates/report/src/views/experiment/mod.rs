@@ -133,7 +133,7 @@ fn arm_table(experiment: &Experiment, arms: &[ArmResult]) -> Document {
 fn remark(arm: &ArmResult) -> Option<Document> {
     let name = printable(&arm.name, 100);
     match (&arm.abandoned, &arm.skipped) {
-        (Some(why), _) => Some(text!("{name} was given up: {}\n", printable(why, 600))),
+        (Some(why), _) => Some(text!("{name} was abandoned: {}\n", printable(why, 600))),
         (_, Some(why)) => Some(text!("{name} {}: {}\n", caution("was skipped"), printable(why, 600))),
         (None, None) => (arm.quality_gate == Some(GateOutcome::Inconclusive))
             .then(|| text!("{name} continued, though the gate on its answers is {}\n", caution("inconclusive"))),
