@@ -7,6 +7,7 @@ mod early_stop;
 mod errors;
 mod estimate;
 mod implied;
+mod limit_values;
 mod refine;
 mod result;
 mod search;
