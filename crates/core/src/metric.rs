@@ -198,17 +198,17 @@ scalars! {
     HIT_RATE = "prefix_cache_hit_rate", "cache hits", Share;
     /// The share of prompt tokens that earlier requests of the run also had: about the most that a cache can hit.
     REUSABLE_SHARE = "reusable_share", "reusable", Share;
-    /// The rate that an open loop reached.
-    /// Prompt tokens of later turns that the server had computed before and did not find in its cache
+    /// Prompt tokens of later turns that the server had computed before and did not find in its cache.
     RECOMPUTED_TOKENS = "recomputed_tokens", "tokens recomputed", Count;
-    /// Sessions that began in the window and were seen to their end
+    /// Sessions that began in the window and were seen to their end.
     SESSIONS = "sessions_ended", "sessions ended", Count;
-    /// The share of a session's time that is spent waiting for replies, on its critical path
+    /// The share of a session's time that is spent waiting for replies, on its critical path.
     MODEL_WAIT_SHARE = "model_wait_share", "waiting for the model", Share;
-    /// For requests of 64 KiB or more: from the first write until the kernel sent the last byte
+    /// For requests of 64 KiB or more: from the first write until the kernel sent the last byte.
     UPLOAD_P50 = "upload_p50_ms", "upload p50", Millis;
-    /// The same, at p99
+    /// The same, at p99.
     UPLOAD_P99 = "upload_p99_ms", "upload p99", Millis;
+    /// The rate that an open loop reached.
     SEND_RATE = "sent_per_s", "sent", RequestsPerSecond;
     /// The mean wait behind `--concurrency` in an open loop, which counts as latency.
     CAP_WAIT = "cap_wait_mean_ms", "wait behind the cap", Millis;
