@@ -72,7 +72,7 @@ fn toml_is_held_to_the_rules_of_the_flags() {
         ("seed = 1", "give a url or a sim"),
         ("sim = 'default'\nspeed = 2\ngated = 2", "needs --replay"),
         ("sim = 'default'\nwarmup = false", "warmup: false would not turn off the default"),
-        ("url = 'http://a'\napi_key = '[secret]'", "api_key: [secret] stands for a secret"),
+        ("url = 'http://a'\napi_key = '[secret]'", "api_key: [secret] marks a removed secret"),
     ];
     for (text, words) in cases {
         let error = toml::from_str::<RunSpec>(text).unwrap_err().to_string();

@@ -55,7 +55,7 @@ struct GatedMetric {
     scale: GateScale,
     /// From the first level to the latest level, and to the latest result. Larger is worse.
     changes: [Option<Difference>; 2],
-    /// Two levels understate a steady rise by half, so where a trend fits as well, it too must be inside the limit.
+    /// Two levels understate a steady rise by half, so a trend that is not ruled out must also be inside the limit.
     as_trend: Option<Difference>,
     results: usize,
 }
@@ -96,8 +96,7 @@ impl GatedMetric {
             }
             (Some((Pass(_), _)), _) if let Some((_, estimate)) = doubt => {
                 let (seen, limit) = (self.scale.shown(estimate), self.scale.shown(self.scale.limit));
-                let reason =
-                    format!("a trend of {seen} fits as well as the change point, and may be past the limit of {limit}");
+                let reason = format!("a trend of {seen} is not ruled out, and may be past the limit of {limit}");
                 (GateOutcome::Inconclusive, reason)
             }
             (Some(level), _) => explained(of_level, level),

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use tailmark_stats::{ChangePointModel, Difference, LevelShift, MeanEstimate, Regime};
+use tailmark_stats::{ChangePointModel, Difference, LevelShift, MeanEstimate, Regime, mean};
 
 use super::{HistoryEntry, what_differs};
 use crate::column::Column;
@@ -12,6 +12,8 @@ use crate::summary::summary_of;
 
 /// The least noise that results are taken to have, as a part of the margin.
 const MIN_NOISE: f64 = 0.25;
+/// On a true trend, the best of all change points can fit better than the line by up to about this many variances.
+const RIVAL_VARIANCES: f64 = 20.0;
 
 /// Results are named by their places in the series.
 #[derive(Clone, Debug)]
@@ -28,7 +30,7 @@ pub struct MetricHistory {
     pub net: Option<ChangeEstimate>,
     /// For a gate, on the scale of the tests: `net`, or else the fitted line's change. `None` under three results.
     pub(super) level_change: Option<Difference>,
-    /// For a gate: the fitted line's change, where it fits about as well as the one change point behind `net`.
+    /// For a gate: the fitted line's change, where the model behind `net` does not rule that line out.
     pub(super) rival_change: Option<Difference>,
     /// For a gate: from the first level to the latest result alone.
     pub(super) latest_change: Option<Difference>,
@@ -127,6 +129,20 @@ pub(super) fn series(points: &[DatedPoint], results: usize) -> Vec<Option<f64>> 
     series
 }
 
+/// Whether one `line` through the inliers fits them nearly as well as the `model`.
+fn is_rival(line: Difference, values: &[f64], model: &ChangePointModel) -> bool {
+    let of_model: f64 = inliers(&residuals(values, model), model).iter().map(|it| it * it).sum();
+    let values = inliers(values, model);
+    let (centre, span) = (mean(values.iter().copied()).unwrap_or(0.0), (values.len() - 1) as f64);
+    let offset = |(place, value): (usize, &f64)| value - centre - line.estimate * (place as f64 / span - 0.5);
+    let of_line: f64 = values.iter().enumerate().map(offset).map(|it| it * it).sum();
+    of_line - of_model < RIVAL_VARIANCES * of_model / line.freedom
+}
+
+fn residuals(values: &[f64], model: &ChangePointModel) -> Vec<f64> {
+    model.stretches.iter().flat_map(|it| it.places.clone().map(|at| values[at] - it.at(at as f64))).collect()
+}
+
 fn inliers(values: &[f64], model: &ChangePointModel) -> Vec<f64> {
     (0..values.len()).filter(|place| model.outliers.binary_search(place).is_err()).map(|place| values[place]).collect()
 }
@@ -134,8 +150,7 @@ fn inliers(values: &[f64], model: &ChangePointModel) -> Vec<f64> {
 /// Its noise is that of the earlier results about their levels, outliers included: a bad day can recur.
 fn latest_change(values: &[f64], model: &ChangePointModel) -> Option<Difference> {
     let ((latest, earlier), first) = (values.split_last()?, model.stretches.first()?);
-    let residuals = model.stretches.iter().flat_map(|it| it.places.clone().map(|at| values[at] - it.at(at as f64)));
-    let variance = MeanEstimate::over(residuals.take(earlier.len()))?.variance?;
+    let variance = MeanEstimate::of(&residuals(values, model)[..earlier.len()])?.variance?;
     let level = MeanEstimate::of(&inliers(&earlier[..first.places.end.min(earlier.len())], model))?;
     // The start of a fitted line has four times the variance of its mean.
     let (start, leverage) = if first.rise.is_some() { (first.at(0.0), 4.0) } else { (level.mean, 1.0) };
@@ -204,8 +219,7 @@ impl MetricHistory {
             trends: model.stretches.iter().filter_map(trend).collect(),
             net: model.net.map(shift),
             level_change: model.net.or(line),
-            rival_change: line
-                .filter(|_| matches!(&model.steps[..], [only] if only.is_ambiguous && model.stretches.len() == 2)),
+            rival_change: line.filter(|line| model.net.is_some() && is_rival(*line, &values, &model)),
             latest_change: latest_change(&values, &model),
         };
         (timeline, model)

@@ -166,7 +166,7 @@ fn prompts_that_the_server_cut_are_other_work() {
         let options = gated("e2e_p50_ms", 0.1);
         let cut = against(1024, &options);
         assert_eq!(cut.gate, Some(GateOutcome::Inconclusive), "{api}");
-        assert!(cut.warnings.iter().any(|it| it.message.starts_with("the current prompts were 74")), "{api}");
+        assert!(cut.warnings.iter().any(|it| it.message.starts_with("the candidate's prompts were 74")), "{api}");
         assert_eq!(against(3900, &options).gate, Some(GateOutcome::Pass), "{api}");
         let allowed = CompareOptions { allow_different_workloads: true, ..options.clone() };
         assert_eq!(against(1024, &allowed).gate, Some(GateOutcome::Pass), "{api}");

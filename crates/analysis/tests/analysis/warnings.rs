@@ -15,7 +15,7 @@ fn a_sound_run_has_no_warnings() {
 fn a_percentile_with_too_few_requests_is_named() {
     let run = analyse(replies(71));
     let [warning] = &run.warnings[..] else { panic!("{:?}", run.warnings) };
-    assert!(warning.message.contains("p99 takes 299"));
+    assert!(warning.message.contains("needs at least 299 for p99"));
     assert_eq!(warning.metrics, ["ttft_p99_ms", "tpot_p99_ms", "worst_gap_p99_ms", "e2e_p99_ms"]);
 }
 

@@ -116,7 +116,7 @@ fn bad_files_are_refused_with_the_line_and_the_cause() {
         ("question,answer,output\nx,a,p\ny,,q\n", None, "line 3: has no answer"),
         ("question,answer\nx,1\ny,n/a\nz,3\n", None, "line 3: the answer 'n/a' is not a number"),
         ("question,A,B,answer\nx,p,q,A\ny,,,q1\nz,p,q,B\n", None, "line 3: the answer 'q1' is not an option's letter"),
-        ("question,A,B,C,answer\nx,p,,r,A\n", None, "line 2: has no option B"),
+        ("question,A,B,C,answer\nx,p,,r,A\n", None, "line 2: lacks option B"),
         ("", None, "is empty"),
     ];
     for (content, scoring, words) in cases {

@@ -44,7 +44,7 @@ fn a_spec_goes_through_serde_without_its_secrets() {
     assert!(stored["repeats"] == 3 && stored["arm"][0]["name"] == "A" && !stored.to_string().contains("s3cr3t"));
     assert!(!format!("{spec:?}").contains("s3cr3t"));
     let again = serde_json::from_value::<ExperimentSpec>(stored).unwrap_err();
-    assert!(again.to_string().starts_with("api_key: [secret] stands for"), "{again}");
+    assert!(again.to_string().starts_with("api_key: [secret] marks a removed secret"), "{again}");
     let misspelt = serde_json::from_value::<ExperimentSpec>(serde_json::json!({ "repeets": 3 })).err().unwrap();
     assert!(misspelt.to_string().contains("did you mean repeats?"), "{misspelt}");
 }
