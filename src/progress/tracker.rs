@@ -52,6 +52,8 @@ pub struct Tracker {
     run: Option<ActiveRun>,
     steps: Option<Steps>,
     may_end_early: bool,
+    /// Of a search that uses the time that it is given.
+    time_limit: Option<Nanos>,
     /// An eval's replies, their planned number and the time left, and when it began to ask.
     answered: Option<(u64, u64, Option<Nanos>)>,
     asking_since: Instant,
@@ -74,6 +76,7 @@ impl Tracker {
             run,
             steps,
             may_end_early: false,
+            time_limit: None,
             answered,
             asking_since: began,
             rolling,
@@ -99,8 +102,10 @@ impl Tracker {
             Event::SweepPlanned { points, ends_at_saturation, .. } => {
                 (self.work, self.may_end_early) = (Work::Points(0, points.concat().len()), ends_at_saturation);
             }
-            Event::SearchPlanned(_) | Event::TunePlanned(_) | Event::CalibrationPlanned { .. } => {
-                self.work = Work::OwnSteps
+            Event::SearchPlanned(_) | Event::CalibrationPlanned { .. } => self.work = Work::OwnSteps,
+            Event::TunePlanned(tune) => {
+                let left = (!tune.simulated).then(|| tune.search.max_time - tune.search.elapsed);
+                (self.work, self.may_end_early, self.time_limit) = (Work::OwnSteps, true, left);
             }
             Event::EvalPlanned { eval, .. } => self.begin_asking(&eval.common.target.model, clock()),
             Event::DriftPlanned(drift) => self.begin_asking(&drift.common.target.model, clock()),
@@ -160,6 +165,7 @@ impl Tracker {
         let in_step = run.and_then(|run| run.left(has_repeats));
         let left = match (&self.steps, self.answered) {
             (_, Some((.., left))) => left.map(TimeLeft::About),
+            _ if let Some(limit) = self.time_limit => Some(TimeLeft::About(limit - elapsed)),
             (Some(steps), _) => steps.left(in_step, now),
             _ => in_step.map(if has_repeats { TimeLeft::About } else { TimeLeft::InStep }),
         };

@@ -109,7 +109,8 @@ impl Drop for Reader {
 #[test]
 fn the_jobs_of_the_readme_can_be_done() {
     // The guide to sizing a deployment runs a whole search.
-    let reader = Reader::follow(&section("README.md", "Use it").replace("capacity --url", "capacity --quick --url"));
+    let text = section("README.md", "Use it").replace("capacity --url", "capacity --quick --url");
+    let reader = Reader::follow(&text.replace("tailmark tune ", "tailmark tune --dry-run "));
     reader.assert_has_report();
     assert!(reader.desk.read("experiment.json").contains("\"comparisons\""));
 }

@@ -81,8 +81,9 @@ impl Planner<'_> {
             return Some(self.trial(setting, TrialPhase::Search, 0)).filter(|_| search.trials.len() < MAX_TRIALS);
         };
         // Nothing needs confirming while today's setting leads, so the search may use most of the reserve.
-        let free =
-            budget.left - if leader == TODAY { budget.least_reserve() } else { budget.reserve(self.lead(leader)) };
+        let reserve = if leader == TODAY { budget.least_reserve() } else { budget.reserve(self.lead(leader)) };
+        // However short the time, a second setting is worth more than a reserve.
+        let free = budget.left - if search.trials.iter().all(|trial| trial.setting == TODAY) { 0.0 } else { reserve };
         let choice = self.most_worth(open, leader, free).filter(|_| search.trials.len() < MAX_TRIALS);
         let next = choice.map(|(setting, sample)| {
             let mut trial = self.trial(setting, TrialPhase::Search, sample);

@@ -177,7 +177,9 @@ impl<'a> WindowWatch<'a> {
             ratios[0].1 = 2.0;
         }
         let half = self.now.secs() / 2.0;
-        let served = self.ends.iter().filter(|end| **end > half).count() as f64 / half / turns;
+        // The second half leaves out the time before the first replies, and the whole is safer after a stall.
+        let late = self.ends.iter().filter(|end| **end > half).count() as f64;
+        let served = late.max(self.ends.len() as f64 / 2.0) / half / turns;
         let replies = (self.waits.len() as f64).max(1.0);
         TuneWindow {
             rate,

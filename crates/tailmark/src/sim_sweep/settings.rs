@@ -26,7 +26,7 @@ crate::spec! {
         load: LoadSpec;
         /// The result's file; the experiment that would confirm it goes in NAME.confirm.toml [default: tailmark-DATE-TIME.json]
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
-        /// A setting is feasible if every run meets these limits, as in ttft_p99:2s,tpot_p99:50ms; exit with 1 if none is
+        /// A setting is feasible if every run meets these limits, as in ttft_p99:2s,tpot_p99:50ms. Those are ranked by capacity; exit with 1 if there is none
         slo: Option<Slo> = key(Own, Harmless).value("LIMITS").heading("Outcome").table_joint(":");
         /// The latency that is traded off against cost [default: the SLO's first, or else ttft_p95]
         latency: Option<LatencyMetric> = key(Own, Harmless).value("METRIC").heading("Outcome");

@@ -202,7 +202,13 @@ impl Protocol for TuneSpec {
             }
             (Subject::Real(arms), Some(store)) => {
                 let (log, warnings) = arms.serve((store.path(), events), (log, max_time), &mut |restarts| {
-                    trials.run(&mut RealServers { restarts, salt, is_described });
+                    trials.run(&mut RealServers {
+                        restarts,
+                        salt,
+                        is_described,
+                        first_warmup: self.first_warmup(max_time),
+                        is_fresh: true,
+                    });
                 })?;
                 result.servers = log;
                 // Every setting's server would repeat it.

@@ -37,6 +37,9 @@ pub(super) struct RealServers<'a, 'b> {
     pub salt: u64,
     /// Whether the result has the environment of a server yet.
     pub is_described: bool,
+    /// The least warm-up of a server's first window, and whether that is still to come.
+    pub first_warmup: Nanos,
+    pub is_fresh: bool,
 }
 
 impl Servers for RealServers<'_, '_> {
@@ -50,6 +53,7 @@ impl Servers for RealServers<'_, '_> {
 
     fn start(&mut self, trial: &Trial, number: usize) -> Result<(), Trouble> {
         let (folder, salt) = (format!("trial-{:03}", number + 1), later_salt(self.salt, number as u32));
+        self.is_fresh = true;
         self.restarts.start(trial.setting, trial.phase != TrialPhase::Confirm, folder, salt)
     }
 
@@ -60,6 +64,8 @@ impl Servers for RealServers<'_, '_> {
         watch: Watch,
         result: &mut TuneResult,
     ) -> Result<Run, Trouble> {
+        let least = if std::mem::take(&mut self.is_fresh) { self.first_warmup } else { Nanos::ZERO };
+        let window = PlannedWindow { warmup: window.warmup.max(least), ..window };
         let output = self.restarts.measure(&|plan| window.over(plan), sample, watch)?;
         if !std::mem::replace(&mut self.is_described, true) {
             let command = result.environment.command.take();

@@ -15,6 +15,10 @@ use crate::experiment::{ExperimentSpec, HostSpec, JobKeys, StartChecks};
 use crate::spec::parse::arrivals;
 use crate::spec::{ContentSpec, GuardSpec, Key, NoteSpec, SeedSpec, Setting, Settings, Spec, TargetSpec};
 
+const DEFAULT_WARMUP: Nanos = Nanos::from_secs(10);
+/// Of the whole time, the most that the default warm-up takes.
+const WARMUP_SHARE: f64 = 1.0 / 180.0;
+
 crate::spec! {
     /// A search of a grid of server settings for the most capacity per GPU within an SLO.
     pub struct TuneSpec with adjusted {
@@ -33,6 +37,8 @@ crate::spec! {
         arrivals: Option<Arrivals> as arrivals = key(Own, Harmless).value("KIND").heading("Search");
         /// The length of a setting's first windows; those of contenders are longer [default: by --max-time and the rate]
         window: Option<Nanos> as Nanos::positive = key(Own, Harmless).value("T").heading("Search");
+        /// The least load before a fresh server's first window [default: 10s, or less with a --max-time under 30m]
+        warmup: Option<Nanos> = key(Own, Harmless).value("T").conflicts(&["sim"]).heading("Search");
         /// The expected duration of a server start, for --sim and --dry-run
         start_time: Nanos = key(Own, Harmless).value("T").default("60s").heading("Search");
         /// Continue the search in --output, which the same command started; a longer --max-time extends one that has ended
@@ -102,9 +108,13 @@ impl TuneSpec {
         Ok(())
     }
 
+    pub(super) fn first_warmup(&self, max_time: Nanos) -> Nanos {
+        self.warmup.unwrap_or(DEFAULT_WARMUP.min(Nanos::from_secs_f64(WARMUP_SHARE * max_time.secs())))
+    }
+
     /// The flags of `run` that it has, for an open loop. Each window has a rate and a length of its own.
     pub(super) fn load(&self) -> Result<Settings, Error> {
-        let is_of_load = |flag: &str| JobKeys::keys().has(flag) && !["dry-run", "max-time"].contains(&flag);
+        let is_of_load = |flag: &str| JobKeys::keys().has(flag) && !["dry-run", "max-time", "warmup"].contains(&flag);
         let mut load = self.to_settings().only(is_of_load);
         let own = [("rate", "1"), ("duration", "60s"), ("warmup", "10s")];
         load.0.extend(own.map(|(flag, value)| Setting::new(flag, value, Setting::NO_LINE)));

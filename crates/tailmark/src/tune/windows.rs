@@ -34,7 +34,7 @@ pub(crate) fn send_windows<E>(
     is_reported: bool,
     send: &mut dyn FnMut(PlannedWindow, Watch) -> Result<Run, E>,
 ) -> Result<Vec<Warning>, E> {
-    let (mut steps, mut warnings) = (Vec::new(), Vec::new());
+    let (mut steps, mut warnings, mut may_repeat) = (Vec::new(), Vec::new(), true);
     while let Some(planned) = next_window(search, trial) {
         let own = planned.over(plan);
         let mut watch = WindowWatch::new(&own);
@@ -51,10 +51,15 @@ pub(crate) fn send_windows<E>(
             }
             _ => None,
         })?;
-        // A probe or a window that was given up has overloaded the server, and perhaps the client, on purpose.
-        let is_kept = |it: &&Warning| KEPT_WARNINGS.contains(&it.code) && run.stopped.is_none() && !planned.is_probe;
-        warnings.extend(run.warnings.iter().filter(is_kept).cloned());
         let window = watch.finish(planned.is_probe);
+        // A miss while the client was late may be the client's, so it gets one more try.
+        let is_void = !window.passed() && run.warns(WarningCode::ClientOverloaded);
+        if is_void && std::mem::take(&mut may_repeat) {
+            continue;
+        }
+        // A probe or a window that was given up has overloaded the server on purpose.
+        let is_telling = !planned.is_probe && (run.stopped.is_none() || is_void);
+        warnings.extend(run.warnings.iter().filter(|it| is_telling && KEPT_WARNINGS.contains(&it.code)).cloned());
         steps.extend(step.map(|step| step.finish(run, Nanos::from_secs_f64(window.load_s))));
         trial.windows.push(window);
     }

@@ -55,7 +55,11 @@ pub fn answer(it: &TuneResult) -> Answer {
         }
         (_, reason) => Answer::new(Tone::Bad, reason.map(headline).unwrap_or_default() + "."),
     };
-    answer.simulated(it.simulated).judged(&outcome)
+    let can_resume = it.partial && !it.is_running;
+    answer
+        .note(can_resume.then(|| "The same command with --resume goes on with it.".into()))
+        .simulated(it.simulated)
+        .judged(&outcome)
 }
 
 fn change(it: &TuneResult, best: &TunedSetting) -> Answer {

@@ -1,6 +1,6 @@
 //! What a search for server settings will do, and the lines that follow it as it goes.
 
-use tailmark_analysis::result::tune::{Trial, TrialPhase, TunePlan, TuneResult, TuneSearch};
+use tailmark_analysis::result::tune::{Trial, TrialPhase, TunePlan, TuneResult, TuneSearch, TuneWindow};
 use tailmark_core::{Nanos, Plan};
 
 use super::{has_gpu_keys, name, rate, shown};
@@ -14,9 +14,10 @@ pub fn dry_run(plan: &TunePlan) -> Document {
         (counted(plan.settings, "setting"), time(plan.max_time_s), plan.trials.min(plan.settings));
     let share = if trials == plan.settings { "all".into() } else { format!("about {trials} of") };
     let answer = match plan.pairs {
-        _ if plan.trials < 3 => {
-            Answer::new(Tone::Caution, format!("{limit} is too short to search {settings}; give a longer --max-time."))
-        }
+        _ if plan.trials < 3 => Answer::new(
+            Tone::Caution,
+            format!("{limit} is too short for {settings}, if a start takes {}.", time(plan.start_s)),
+        ),
         pairs => {
             Answer::new(Tone::Neutral, format!("In {limit}, it has time to try {share} {settings}.")).note(format!(
                 "The last {} are kept to confirm the winner, on up to {pairs} pairs of fresh starts.",
@@ -50,15 +51,14 @@ pub fn start(it: &TuneResult) -> Document {
     )
 }
 
-/// What is being done, and the time that is left.
+/// What is being done.
 pub fn trial_title(search: &TuneSearch, trial: &Trial) -> String {
     let verb = match trial.phase {
         TrialPhase::Search => "Trying",
         TrialPhase::Accuracy => "Checking the accuracy of",
         TrialPhase::Confirm => "Confirming with",
     };
-    let left = Nanos::from_secs_f64((search.max_time - search.elapsed).secs().round());
-    format!("{verb} {}; at most {left} left", name(search, trial.setting))
+    format!("{verb} {}", name(search, trial.setting))
 }
 
 /// The load of a window.
@@ -73,7 +73,14 @@ pub fn trial_result(plan: &Plan, search: &TuneSearch, trial: &Trial) -> String {
         (None, Some(0.0)) => "meets the SLO at no load".into(),
         (None, Some(capacity)) => {
             let gpus = has_gpu_keys(search).then(|| counted(search.gpus_of(trial.setting), "GPU"));
-            format!("about {}{}", rate(plan, capacity), clause(" on ", gpus, ""))
+            let missed = trial
+                .windows
+                .iter()
+                .map(|it| it.rate)
+                .reduce(f64::min)
+                .filter(|_| !trial.windows.iter().any(TuneWindow::passed));
+            let (word, found) = missed.map_or(("about", capacity), |missed| ("under", missed));
+            format!("{word} {}{}", rate(plan, found), clause(" on ", gpus, ""))
         }
         (None, None) if trial.phase == TrialPhase::Accuracy => "its answers were accepted".into(),
         (None, None) => "cut short".into(),
