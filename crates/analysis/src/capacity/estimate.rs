@@ -42,7 +42,7 @@ const GRID: (f64, f64) = (0.7, 0.004);
 /// In standard errors: half of a 95% interval, the span from the 5th to the 95th percentile, and the margin of the safe load.
 const HALF_WIDTH: f64 = 1.96;
 const MIDDLE_90: f64 = 3.29;
-const SAFETY: f64 = 1.35;
+const SAFETY: f64 = 1.45;
 /// A long window refutes shorter ones if it lies this many standard errors under them.
 const REFUTING: f64 = 3.0;
 

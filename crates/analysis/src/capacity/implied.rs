@@ -22,7 +22,7 @@ const CROSSING_ERROR: f64 = 1.2;
 const ERROR_OF_ONE_REQUEST: f64 = 0.7;
 const MIN_ERROR: f64 = 0.008;
 /// A model that is fitted and judged on one window overstates the capacity by about this.
-const OPTIMISM: f64 = 0.007;
+const OPTIMISM: f64 = 0.008;
 /// The value from a replay errs by this share of its distance.
 const REPLAY_EXTRAPOLATION: f64 = 0.35;
 

@@ -52,10 +52,12 @@ impl SearchState<'_> {
     fn needs_more(&self, estimate: Estimate) -> bool {
         let searched = self.of_phase(StepPhase::Search);
         let is_witness = |step: &&SearchStep| {
-            let reach = step.implied.map_or((step.ruling == StepVerdict::Missed).then(|| size(step)), |it| it.high);
+            let missed = (step.ruling == StepVerdict::Missed).then(|| size(step));
+            // The fixed recipe ends on passes and misses, and trusts no extrapolation.
+            let reach = step.implied.filter(|_| self.config.precision.is_some()).map_or(missed, |it| it.high);
             reach.is_some_and(|reach| reach <= NEAR * (estimate.load + self.whole_user()))
         };
-        let lacks_witnesses = searched.clone().filter(is_witness).count() < MIN_WITNESSES;
+        let lacks_witnesses = searched.clone().filter(is_witness).count() < MIN_WITNESSES || self.lacks_pass(estimate);
         if lacks_witnesses && estimate.load < self.config.most && searched.clone().count() < MAX_STEPS_WITHOUT_WITNESSES
         {
             return true;
@@ -77,6 +79,12 @@ impl SearchState<'_> {
         windows < effort * MAX_WINDOWS[usize::from(is_too_wide)]
     }
 
+    /// The fixed recipe confirms no rate above its highest whole pass, so it needs one near the estimate.
+    fn lacks_pass(&self, estimate: Estimate) -> bool {
+        let is_fixed = self.config.precision.is_none() && self.config.by == LoadAxis::Rate;
+        is_fixed && self.highest_pass().is_none_or(|step| size(step) < self.likely_to_hold(estimate))
+    }
+
     /// 1 in a closed loop, and otherwise 0.
     fn whole_user(&self) -> f64 {
         f64::from(self.config.by == LoadAxis::Concurrency)
@@ -90,6 +98,7 @@ impl SearchState<'_> {
         let aim = match (self.config.by, has_passed) {
             (LoadAxis::Concurrency, true) => (estimate.load + 0.5).ceil(),
             (LoadAxis::Concurrency, false) => (estimate.load + 0.5).floor(),
+            _ if self.lacks_pass(estimate) => estimate.load / STRADDLE,
             // A replay is its own long run, so it is best measured at the limit.
             _ if self.plan.shape.replay_speed().is_some() => estimate.load * STRADDLE,
             _ if has_value && (has_passed || last.is_some_and(|step| step.implied.is_some())) => estimate.load * AIM,

@@ -55,8 +55,11 @@ fn is_gain(key: &str) -> bool {
 
 /// `None` unless the search found the server's limit and confirmed a load under it.
 fn confirmed_estimate(search: &CapacityResult) -> Option<Estimate> {
-    search.capacity.as_ref().filter(|it| it.confirmed && search.ending == Some(SearchEnd::Found))?;
-    estimate(&search.series.plan, &search.steps)
+    let capacity = search.capacity.as_ref().filter(|it| it.confirmed && search.ending == Some(SearchEnd::Found))?;
+    let found = estimate(&search.series.plan, &search.steps)?;
+    // A stored search without an estimate has only passes and misses. In simulation they overstate a rate by this much.
+    let has_only_verdicts = capacity.estimate.is_none() && capacity.concurrency.is_none();
+    Some(if has_only_verdicts { Estimate { load: found.load / found.error.exp(), ..found } } else { found })
 }
 
 /// At the estimate, if there is one. The loads to plan on have margins that differ, which would pass for a change.

@@ -4,7 +4,7 @@ use tailmark_analysis::Reason;
 use tailmark_analysis::result::capacity::{Capacity, CapacityResult, LimitingFactor, SearchEnd, StepVerdict};
 use tailmark_core::{Nanos, metric};
 
-use crate::format::{clause, counted, level, list, printable, rounded, significant, when};
+use crate::format::{capitalized, clause, counted, level, list, printable, rounded, significant, when};
 use crate::model::{Answer, Tone};
 use crate::views::comparison::unmarked_answer;
 use crate::views::conclusion::headline;
@@ -16,7 +16,9 @@ pub fn answer(search: &CapacityResult) -> Answer {
     let own = match (&search.comparison, own) {
         (Some(compared), Some(own)) => {
             let Answer { tone, headline, notes, .. } = unmarked_answer(compared);
-            Some(notes.into_iter().fold(Answer::new(tone, headline).note(own.headline), Answer::note))
+            // The candidate's name, which may open a sentence, is "this search".
+            let notes = notes.iter().map(|note| capitalized(note));
+            Some(notes.fold(Answer::new(tone, capitalized(&headline)).note(own.headline), Answer::note))
         }
         (_, own) => own,
     };

@@ -27,18 +27,17 @@ fn load(plan: &Plan, config: &SearchConfig) -> String {
         LoadModel::Open { arrivals, .. } => format!("{arrivals} arrivals"),
         LoadModel::Closed { .. } | LoadModel::Gated { .. } => "closed loop".into(),
     };
+    let is_stretch = plan.shape.replay_speed().is_some() && !is_whole_replay(plan);
     let longest = config.max_stretch.map(|factor| Nanos::from_secs_f64(factor * config.search_window.secs()));
     let (searching, confirming) = match is_whole_replay(plan) {
         true => ("whole replays".into(), String::new()),
-        false if plan.shape.replay_speed().is_some() => {
-            ("its busiest stretch".into(), format!(" of {} or more", config.confirm_window))
-        }
+        false if is_stretch => ("its busiest stretch".into(), format!(" of {} or more", config.confirm_window)),
         false => (
             format!("windows of {}{}", config.search_window, clause(" to ", longest, "")),
             format!(" of {}", config.confirm_window),
         ),
     };
-    let precision = clause(" to ±", config.precision.map(|share| level(100.0 * share)), "%");
+    let precision = clause(" to ±", config.precision.filter(|_| !is_stretch).map(|share| level(100.0 * share)), "%");
     let confirmation = match config.confirm_repeats {
         0 => "no confirmation".into(),
         repeats => format!("{}{confirming} to confirm", counted(repeats, "window")),
@@ -60,14 +59,14 @@ fn replay_time(plan: &Plan) -> Option<String> {
     let (rows, rate) = (plan.corpus.as_ref()?.rows, plan.shape.replay_speed().and(plan.shape.rate())?);
     let time = |rows: u64| Nanos::from_secs_f64(significant(rows as f64 / rate, 2));
     let each = match is_whole_replay(plan) {
-        true => format!("the corpus about {TYPICAL_REPLAYS} times. That takes {}", time(rows)),
+        true => format!("the corpus about {TYPICAL_REPLAYS} times. Each takes {}", time(rows)),
         false => format!(
-            "its busiest stretch about {TYPICAL_REPLAYS} times. That takes up to {}",
+            "its busiest stretch about {TYPICAL_REPLAYS} times. Each takes up to {}",
             time(rows.min(Bursts::MIN_ROWS as u64))
         ),
     };
     Some(format!(
-        "This replays {each} each\ntime at the recorded speed, and five times as long where the server holds a fifth of it."
+        "This replays {each} at the recorded speed,\nand longer by as much as the server needs it slowed down."
     ))
 }
 
