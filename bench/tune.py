@@ -5,7 +5,7 @@
 
 crates/validation/src/tune says what is simulated. The rivals pay the same noisy starts, begin with today's setting, and
 measure each setting with `tune`'s own windows, from the best rate so far. The pruner sees each window's estimate.
-The method was developed on problems 0 to 49, so those from 100 on are a fair test.
+The method was developed on problems below 200, so those from 200 on are a fair test.
 """
 
 import argparse

@@ -22,6 +22,8 @@ const MASKING: f64 = 0.15;
 /// nearly alike.
 const LARGE_GAIN: f64 = 0.06;
 const SMALL_GAIN_WEIGHT: f64 = 0.05;
+/// A setting that missed its only window may still lead, if its crossing has a smaller error than this.
+const NEAR_MISS: f64 = 0.06;
 /// What is left of a sample's level after its offset is taken out.
 const SAMPLE_NOISE: f64 = 0.1;
 
@@ -102,9 +104,11 @@ impl<'a> Evidence<'a> {
         search.fault(setting).is_some() || barred.any(|it| it.iter().any(|at| *at > 0) && it == switches(setting))
     }
 
-    /// The best of the settings that have held some load.
+    /// The best of the settings that have held some load, or come near to it.
     pub fn leader(&self) -> Option<usize> {
-        let has_held = |trial: &&Trial| trial.capacity > Some(0.0) && trial.windows.iter().any(|it| it.passed());
+        let has_held = |trial: &&Trial| {
+            trial.capacity > Some(0.0) && (trial.error < Some(NEAR_MISS) || trial.windows.iter().any(|it| it.passed()))
+        };
         let mut held: Vec<_> = self.search.trials.iter().filter(has_held).map(|trial| trial.setting).collect();
         held.sort_unstable();
         held.dedup();
