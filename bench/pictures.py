@@ -7,6 +7,7 @@ bench/pictures.py target/release/tailmark docs
 import html
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 LOAD = "run --sim --workload mixed --rate 12 --repeat 5"
 GATE = "--fail-on-regression ttft_p95:10%,throughput:-5%,errors:0"
 COMPARE = f"compare base.json new.json {GATE}"
+PRICED = "run --sim --concurrency 32 --requests 400 --repeat 5 --slo ttft_p95:300ms --gpu-price 2.5"
 CHROMIUM = (
     "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --hide-scrollbars"
@@ -31,7 +33,7 @@ TERMINAL = "<meta charset=utf-8><body style='margin:18px;background:#12161b;colo
 
 def tailmark(binary: Path, args: str, folder: Path) -> str:
     environment = os.environ | {"CLICOLOR_FORCE": "1", "NO_COLOR": ""}
-    ran = subprocess.run([binary, *args.split()], cwd=folder, env=environment, capture_output=True, text=True)
+    ran = subprocess.run([binary, *shlex.split(args)], cwd=folder, env=environment, capture_output=True, text=True)
     if ran.returncode not in (0, 1):
         sys.exit(ran.stderr)
     return ran.stdout
@@ -60,8 +62,10 @@ def main() -> None:
         folder = Path(name)
         tailmark(binary, f"{LOAD} --output base.json", folder)
         tailmark(binary, f"{LOAD} --set max_num_batched_tokens=512 --set jitter_seed=1 --output new.json", folder)
-        tailmark(binary, f"report base.json new.json {GATE}", folder)
-        photograph(folder / "report.html", "1120,740", pictures / "report.png")
+        tailmark(binary, f"{PRICED} --set max_num_seqs=16 --output today.json", folder)
+        tailmark(binary, f"{PRICED} --set max_num_seqs=32 --set jitter_seed=1 --output wider.json", folder)
+        tailmark(binary, "report today.json wider.json --title 'Should we raise max_num_seqs to 32?'", folder)
+        photograph(folder / "report.html", "1120,755", pictures / "report.png")
         said = f"$ tailmark {COMPARE}\n\n{tailmark(binary, COMPARE, folder)}"
         (folder / "terminal.html").write_text(TERMINAL + styled(said), encoding="utf-8")
         photograph(folder / "terminal.html", f"1120,{17 * said.count(chr(10)) + 36}", pictures / "terminal.png")

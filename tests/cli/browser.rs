@@ -71,6 +71,7 @@ fn every_kind(desk: &Desk) -> Vec<&'static str> {
         format!(
             "sim sweep {priced} --rate 4 --requests 60 --grid max_num_seqs=8,16 --grid max_num_batched_tokens=256,512 -o idle.json"
         ),
+        "tune --sim --grid max_num_seqs=2,4,8 --slo ttft_p95:1s --max-time 30m -o tune.json".into(),
         "experiment two.toml".into(),
         "experiment many.toml".into(),
         "experiment loads.toml".into(),
@@ -90,7 +91,7 @@ fn every_kind(desk: &Desk) -> Vec<&'static str> {
     let files = "x.json; x.json y.json; x.json y.json z.json; x.json z.json --fail-on-regression ttft_p95:10%,errors:0; \
                  two.json; many.json; loads.json; s.json; s.json t.json; grid.json; idle.json; capacity.json; \
                  capacity.json capacity.json; eval.json; eval.json eval.json; drift.json; import.json; history.csv; \
-                 unfinished.json";
+                 unfinished.json; tune.json";
     files.split("; ").collect()
 }
 

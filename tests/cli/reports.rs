@@ -81,7 +81,7 @@ fn a_run_opens_with_its_verdict_and_keeps_its_slowest_request() {
     assert_eq!(desk.tailmark("report a.json").code, 0);
     let (page, result): (_, Value) = (desk.read("report.html"), serde_json::from_str(&desk.read("a.json")).unwrap());
     assert!(
-        headline(&page).starts_with("The SLO is met: TTFT p95 is") && page.contains("SIMULATED"),
+        headline(&page).starts_with("The SLO is met: TTFT p95 reached") && page.contains("SIMULATED"),
         "{}",
         headline(&page)
     );
@@ -386,7 +386,7 @@ fn a_damaged_or_newer_result_is_refused_and_no_result_is_overwritten() {
             (whole[..whole.len() / 2].into(), "is not a result"),
             (whole.replace("tailmark/1", "tailmark/2"), "update tailmark"),
             (whole.replace("\"valid\": true", "\"valid\": 7"), "is a damaged result"),
-            (whole.replace("\"metrics\": {", "\"metrics\": {\"vast\": 1.7e308,"), "vast is past the limit"),
+            (whole.replace("\"metrics\": {", "\"metrics\": {\"vast\": 1.7e308,"), "vast exceeds the limit"),
         ];
         for (text, words) in troubles {
             desk.write("bad.json", text);
