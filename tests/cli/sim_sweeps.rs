@@ -36,7 +36,10 @@ fn settings_that_are_refused_lose_requests_or_miss_the_slo_are_listed_and_never_
                 --grid max_model_len=500,8192 --grid kv_tokens=4000,800000";
     let ran = sweep(&desk, grid);
     assert!(
-        ran.code == 0 && ran.out.starts_with("SIMULATED") && ran.out.contains("would refuse"),
+        ran.code == 0
+            && ran.out.starts_with("In simulation")
+            && ran.out.contains("\nSIMULATED")
+            && ran.out.contains("would refuse"),
         "{}{}",
         ran.out,
         ran.err
@@ -80,16 +83,17 @@ fn the_study_has_the_load_and_the_engines_flags_and_replaces_no_other() {
     let command = format!("sim sweep --warmup 0 {CAPS} {flags}");
     assert!(desk.tailmark(&command).out.contains("tailmark experiment out/r.confirm.toml"));
     let study: toml::Table = desk.read("out/r.confirm.toml").parse().unwrap();
+    // It has the most capacity, though 16 slots serve these 16 users as cheaply.
     assert_eq!(
         study["arm"][1]["command"].as_str().unwrap(),
-        "vllm serve MODEL --host 127.0.0.1 --port {port} --max-num-seqs 16 --max-num-batched-tokens 8192 \
+        "vllm serve MODEL --host 127.0.0.1 --port {port} --max-num-seqs 32 --max-num-batched-tokens 8192 \
          --enable-chunked-prefill --no-enable-prefix-caching --num-gpu-blocks-override 1001 --block-size 16 --max-model-len 8192 \
          --no-async-scheduling"
     );
     assert_eq!((study["arm"][0]["name"].as_str(), study["run"]["concurrency"].as_str()), (Some("default"), Some("16")));
     let prediction = desk.read(&format!("out/{}", study["arm"][1]["predicted"].as_str().unwrap()));
     let prediction: Value = serde_json::from_str(&prediction).unwrap();
-    assert!(prediction["simulated"] == true && prediction["environment"]["server"]["settings"]["max_num_seqs"] == "16");
+    assert!(prediction["simulated"] == true && prediction["environment"]["server"]["settings"]["max_num_seqs"] == "32");
     let ran = desk.tailmark("experiment out/r.confirm.toml --dry-run");
     assert_eq!(ran.code, 0, "{}", ran.err);
 

@@ -92,11 +92,11 @@ fn servers_get_their_values_as_text_between_the_hooks_and_a_crash_rules_a_settin
     let desk = Desk::new();
     let script = format!(
         "echo \"$MODE|$#|$2\" >> calls; [ \"$MODE\" = a ] || {{ echo out of memory; exit 3; }}\n\
-         exec {BINARY} sim serve --port $1 --set max_num_seqs=1,step_ms=100"
+         exec {BINARY} sim serve --port $1 --set max_num_seqs=1,step_ms=15"
     );
     desk.write("serve", script);
     desk.write("hook", "#!/bin/sh\necho hook >> calls");
-    let flags = "--grid mode=a,b;touch${IFS}x --grid extra= --max-time 60s --window 1s --json -o r.json \
+    let flags = "--grid mode=a,b;touch${IFS}x --grid extra= --max-time 3m --search-window 1s --json -o r.json \
                  --stop-grace 300ms --setup .${IFS}./hook --teardown .${IFS}./hook";
     let ran = desk.tune_servers("MODE={mode} sh serve {port} {extra}", flags);
     let (result, calls) = (ran.json(), desk.read("calls"));

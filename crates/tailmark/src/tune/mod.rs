@@ -60,7 +60,7 @@ impl TuneSpec {
         let search = TuneSearch {
             grid: self.grid.clone(),
             max_time: self.guards.max_time.ok_or_else(|| Error::usage("give --max-time, as in 2h"))?,
-            window_s: self.window.map(|window| window.secs()),
+            window_s: self.search_window.map(|window| window.secs()),
             has_accuracy_gate: self.accuracy_gate.is_some(),
             ..TuneSearch::default()
         };

@@ -36,7 +36,7 @@ crate::spec! {
         /// The distribution of arrivals: poisson, constant or gamma:K [default: poisson, or as bursty as a timed corpus]
         arrivals: Option<Arrivals> as arrivals = key(Own, Harmless).value("KIND").heading("Search");
         /// The length of a setting's first windows; those of contenders are longer [default: by --max-time and the rate]
-        window: Option<Nanos> as Nanos::positive = key(Own, Harmless).value("T").heading("Search");
+        search_window: Option<Nanos> as Nanos::positive = key(Own, Harmless).value("T").heading("Search");
         /// The least load before a fresh server's first window [default: 10s, or less with a --max-time under 30m]
         warmup: Option<Nanos> = key(Own, Harmless).value("T").conflicts(&["sim"]).heading("Search");
         /// The expected duration of a server start, for --sim and --dry-run
