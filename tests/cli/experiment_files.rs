@@ -29,7 +29,7 @@ fn a_mistake_is_named_with_its_line_before_anything_starts() {
         ),
         (
             format!("{ARM}{}predict = {{ tft_p95 = '0%..5%' }}", ARM.replace("'A'", "'B'")),
-            "line 7: 'tft_p95' is no metric",
+            "line 7: 'tft_p95' is not a metric",
         ),
         (
             format!("{ARM}{}predict = {{ ttft_p95 = '5%..0%' }}", ARM.replace("'A'", "'B'")),
@@ -46,7 +46,7 @@ fn a_mistake_is_named_with_its_line_before_anything_starts() {
             ),
             "line 8: B/s is gated against A",
         ),
-        (format!("[[load]]\nname = 'l'\nmax_time = '1s'\n{ARM}"), "line 3: --max-time holds for the whole experiment"),
+        (format!("[[load]]\nname = 'l'\nmax_time = '1s'\n{ARM}"), "line 3: --max-time applies to the whole experiment"),
         (format!("max_cost = 5\n{ARM}"), "line 1: max_cost: nothing has a price"),
         (format!("[preflight]\ngpus = 1\ngpu = 2\n{ARM}"), "line 3: gpu: unknown field"),
         (format!("[matrix]\nslots = [1, 2]\n{ARM}"), "line 2: slots: a matrix list needs"),

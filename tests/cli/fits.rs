@@ -170,7 +170,7 @@ fn single_runs_of_one_load_are_repeats_and_a_files_server_is_no_hindrance() {
     let fit = desk.tailmark("sim fit days/0.json days/1.json days/2.json --set max_num_seqs=3 --json").json();
     let runs: Vec<_> = fit["trials"].as_array().unwrap().iter().map(|trial| &trial["runs"]).collect();
     assert_eq!(runs, [2, 1]);
-    assert!(fit["warnings"].to_string().contains("showed max_num_seqs=12, which stands"), "{fit}");
+    assert!(fit["warnings"].to_string().contains("showed max_num_seqs=12, which overrides"), "{fit}");
 }
 
 #[test]
@@ -218,7 +218,7 @@ fn a_fit_on_one_narrow_run_says_how_little_it_knows() {
     ];
     let repeated = desk.tailmark("sim predict --sim profile.toml --requests 10 --set run_jitter=0.07").err;
     assert!(doubts.iter().all(|it| said.contains(it) && repeated.contains(it)), "{said}{repeated}");
-    assert!(repeated.contains("simulate --repeat 13"), "{repeated}");
+    assert!(repeated.contains("simulate with --repeat 13"), "{repeated}");
 }
 
 #[test]

@@ -81,10 +81,10 @@ fn tools_are_never_mixed_in_silence() {
     desk.write("t.csv", "ttft_p50_ms\n100\n101\n");
     desk.tailmark("run --sim --warmup 0 --requests 16 -o own.json");
     let cases = [
-        ("compare base s.jsonl", "vllm bench serve (as stated) is set against SGLang's bench_serving (as stated)"),
-        ("compare own.json base", "tailmark is set against vllm bench serve"),
-        ("run --sim --warmup 0 --requests 16 --compare base", "is set against tailmark"),
-        ("compare base t.csv", "is set against a table"),
+        ("compare base s.jsonl", "vllm bench serve (as stated) is compared with SGLang's bench_serving (as stated)"),
+        ("compare own.json base", "tailmark is compared with vllm bench serve"),
+        ("run --sim --warmup 0 --requests 16 --compare base", "is compared with tailmark"),
+        ("compare base t.csv", "is compared with a table"),
         ("noise base s.jsonl", "keep each tool's runs in their own folder"),
         ("compare a.jsonl a.jsonl", "doesn't say what load it sent"),
     ];

@@ -152,7 +152,7 @@ fn flags_past_a_limit_are_refused() {
         (&format!("{run} --rate {}", list(101)), "at most 100 steps"),
         (&format!("{run} --requests 1000000001"), "1 to 1,000,000,000"),
         (&format!("{run} --repeat 10001"), "1 to 10,000"),
-        (&format!("{served} --shard 0/1025"), "1 to 1024 shards"),
+        (&format!("{served} --shard 0/1025"), "shards must be from 1 to 1024"),
         (&format!("{run} --duration 9000h"), "at most a year"),
         (&format!("{run}{}", times(101, "--note k#=v")), "100 times at most"),
         (&format!("{run} --note k={}", "v".repeat(1001)), "over 1000 characters"),
@@ -266,7 +266,7 @@ fn questions_past_a_limit_are_refused() {
     desk.write("choices.jsonl", json!({ "question": "a", "answer": "A", "choices": vec!["b"; 27] }).to_string());
     desk.refuses(&[
         (&format!("eval --url {url} --data vast.csv"), "vast.csv: is larger than the limit of 256 MiB"),
-        (&format!("eval --url {url} --data rows.csv"), "rows.csv: passes the limit of 1,000,000 rows"),
+        (&format!("eval --url {url} --data rows.csv"), "rows.csv: exceeds the limit of 1,000,000 rows"),
         (&format!("eval --url {url} --data choices.jsonl"), "over 26 choices"),
     ]);
 }

@@ -89,7 +89,7 @@ fn wait_outlasts_a_dynamo_without_workers_and_is_not_advised_once_it_ran_out() {
     let loading = Mock::raw(|_, out| out.json(503, &json!({ "error": "Loading model" })));
     for mock in [empty_for(usize::MAX), gone, loading] {
         let ran = desk.once(&mock.url(), &format!("--wait 300ms --model {MODEL}"));
-        ran.assert_refused(4, "it was given 300 ms");
+        ran.assert_refused(4, "not ready after 300 ms");
         assert!(!ran.err.contains("--wait"), "{}", ran.err);
     }
 }

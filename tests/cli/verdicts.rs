@@ -105,7 +105,7 @@ fn a_gate_repeats_until_it_can_decide_unless_the_baseline_is_too_thin() {
     assert!(matches!(gate("--compare base.json --repeat 2"), (_, 2, _)));
     assert!(matches!(gate("--compare base.json --set step_ms=7"), (1, 3, _)));
     assert!(
-        matches!(gate("--compare thin.json"), (_, 3, told) if told.starts_with("warning: the baseline is too thin"))
+        matches!(gate("--compare thin.json"), (_, 3, told) if told.starts_with("warning: the baseline has too few runs"))
     );
 }
 
@@ -177,18 +177,15 @@ fn records_give_goodput_other_percentiles_and_the_kinds_that_got_slower() {
 }
 
 #[test]
-fn an_audit_ends_with_its_tally() {
+fn an_audit_opens_with_its_tally() {
     let desk = with_tables();
     desk.write(
         "claims.csv",
         "claim,metric,baseline,current,conclusion\nsmall \x1b[2J,ttft_p95,100,99,pass\nlarge,ttft_p95,100,150,fail\n",
     );
     let ran = desk.tailmark("audit claims.csv --noise base.csv");
-    assert!(
-        ran.code == 0 && ran.out.ends_with("could not have resolved 1 of 1 pass and 0 of 1 failure.\n"),
-        "{}",
-        ran.out
-    );
+    assert!(ran.code == 0 && ran.out.starts_with("1 of 2 claims lies inside the noise.\n"), "{}", ran.out);
+    assert!(ran.out.contains("could not have resolved 1 of 1 claimed pass, 0 of 1 claimed failure."));
     assert!(!ran.out.contains('\x1b'));
 }
 

@@ -137,7 +137,7 @@ fn claims_read_alike_from_csv_and_toml() {
 #[test]
 fn a_claim_that_cant_be_scored_is_named_with_its_line() {
     let cases = [
-        ("metric,change\nttft_p95,15\n", "line 2: '15' is no share"),
+        ("metric,change\nttft_p95,15\n", "line 2: '15' is not a share"),
         ("metric,baseline\nttft_p95,15\n", "line 2: a claim needs"),
         ("metric,baseline,current\nttft_p95,0,15\n", "line 2: a baseline"),
         ("metric;before;after\nttft_p95;998;1,002\n", "line 2: '1,002' may have"),

@@ -28,7 +28,7 @@ fn a_server_that_dies_behind_a_forwarded_port_ends_the_measurement() {
         let mock = Mock::start_as(identity.as_ref(), tailmark_mock::healthy).shutting_after(5, ConnectFault::Slam);
         let desk = Desk::new();
         let ran = desk.endure("", &once(&mock.url(), "--insecure --rate 20 --duration 10m"));
-        ran.assert_refused(4, "the server stopped taking connections");
+        ran.assert_refused(4, "the server stopped accepting connections");
         assert!(!ran.err.contains("speak TLS"), "{}", ran.err);
         assert_eq!(desk.accounted(&mock, 0).iter().filter(|record| record.succeeded()).count(), mock.load().len());
     });

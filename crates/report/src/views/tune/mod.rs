@@ -42,7 +42,7 @@ pub fn answer(it: &TuneResult) -> Answer {
             Some(reason @ (Reason::Stopped(_) | Reason::Running | Reason::Unfinished | Reason::TuneStopped(_))),
         ) => Answer::new(Tone::Caution, headline(reason) + ".").note(so_far(it).or(found.notes.into_iter().next())),
         (_, Some(Reason::Invalid(why))) => {
-            Answer::new(Tone::Bad, "The search was given up.").note(printable(why, 400) + ".")
+            Answer::new(Tone::Bad, "The search was abandoned.").note(printable(why, 400) + ".")
         }
         (_, Some(Reason::NoValidSetting)) if it.search.trials.iter().all(|trial| trial.failure.is_none()) => {
             Answer::new(Tone::Bad, "The time ran out before any setting was measured; give a longer --max-time.")
@@ -57,7 +57,7 @@ pub fn answer(it: &TuneResult) -> Answer {
     };
     let can_resume = it.partial && !it.is_running;
     answer
-        .note(can_resume.then(|| "The same command with --resume goes on with it.".into()))
+        .note(can_resume.then(|| "The same command with --resume continues it.".into()))
         .simulated(it.simulated)
         .judged(&outcome)
 }
@@ -79,7 +79,7 @@ fn change(it: &TuneResult, best: &TunedSetting) -> Answer {
         clause(", and today's ", today, "")
     );
     let saving = match (best.dollars_saved_per_month, best.gain) {
-        _ if !best.confirmed => Some("A longer --max-time with --resume goes on with it.".into()),
+        _ if !best.confirmed => Some("A longer --max-time with --resume continues it.".into()),
         (Some(dollars), _) => Some(format!(
             "That saves ${} a month for each GPU that you keep busy today.",
             grouped(dollars.round() as u64)
@@ -265,7 +265,7 @@ fn ranking(it: &TuneResult, max: usize) -> Document {
     let heading =
         cells![keys, has_gpu_keys(search).then_some("GPUs"), "starts", format!("{unit} per GPU"), "against today", ""];
     let table = Table::new([heading.len() - 1]).heading(heading).rows(all.iter().take(max).map(row));
-    let note = "The search chose what to measure again, so its leaders are flattered; the confirmation is not.\n";
+    let note = "The search's estimates of its leaders are biased upwards by selection; the confirmation's are not.\n";
     stack![table, more(all.len(), max)].above(dim(note))
 }
 
