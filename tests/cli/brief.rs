@@ -31,7 +31,7 @@ fn a_run_a_comparison_and_an_experiment_fit_a_screen_and_open_with_the_answer() 
     let narrow = screen(&desk, &format!("run --sim --set max_num_seqs=2 {load} -o narrow.json"));
     assert!(narrow[0].starts_with("FAIL  The SLO is missed: TTFT p90 ") && narrow[0].contains("limit 100 ms"));
     assert!(
-        !narrow[0].contains("TPOT") && narrow[2].contains("raise the engine's limit of 2 sequences"),
+        !narrow[0].contains("TPOT") && narrow[2].contains("Raise the engine's limit of 2 sequences"),
         "{narrow:#?}"
     );
 

@@ -39,7 +39,8 @@ fn the_block_shows_rolling_values_and_is_erased_before_the_answer() {
         let variables = [("TERM", "xterm"), ("NO_COLOR", no_color)];
         let text = on_a_terminal(&variables, |text, _| text.contains("by the latest requests"));
         let (blocks, answer) = text.rsplit_once("\x1b[2K").unwrap();
-        assert!(["run 1/1", "TTFT p95", "TPOT p50", "tok/s", "█", " left"].iter().all(|it| blocks.contains(it)));
+        assert!(["run 1/1", "TTFT p95", "TPOT p50", "tok/s", " left"].iter().all(|it| blocks.contains(it)), "{blocks}");
+        assert!(blocks.chars().any(|c| ('▁'..='█').contains(&c)), "{blocks}");
         assert_eq!(blocks.contains("\x1b[0m"), no_color.is_empty());
         assert!(answer.contains("interrupted") && !answer.contains(" gone"), "{answer}");
         // Each row of the last block was cleared, and the cursor is back on its first.

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::inert;
 use crate::format::counted;
-use crate::model::{Block, Caveat, Document, Span, Style, Table, dim, strong};
+use crate::model::{Answer, Block, Caveat, Document, Span, Style, Table, dim, strong};
 
 const MAX_ANSWER_LINES: usize = 3;
 /// Of one warning, and of all that are shown.
@@ -26,25 +26,36 @@ impl Document {
 
     /// Other lines than those of an abridged part may be a file's text, which must stay as it is.
     fn short_text(&self, width: usize, wraps_lines: bool) -> String {
-        let (mut text, mut caveats) = (String::new(), Vec::new());
+        let (mut text, mut overflow, mut caveats) = (String::new(), String::new(), Vec::new());
         for own in &self.blocks {
             match own {
                 Block::Warning(caveat) => caveats.push(caveat),
                 Block::Folded(_) => {}
-                Block::Abridged(short) => text += &short.short_text(width, true),
+                Block::Abridged(short) => text += &(short.short_text(width, true) + &std::mem::take(&mut overflow)),
                 Block::Line(line) if line.is_empty() && text.ends_with("\n\n") => {}
                 Block::Line(line) if wraps_lines => text += &(wrapped(line, width).join("\n") + "\n"),
                 Block::Answer(answer) => {
-                    let lines = answer.lines().into_iter().take(MAX_ANSWER_LINES);
-                    text.extend(lines.flat_map(|line| wrapped(&line, width)).map(|line| line + "\n"));
+                    let [opening, rest] = short_answer(answer, width);
+                    (text, overflow) = (text + &opening, overflow + &rest);
                 }
                 Block::Line(_) | Block::Heading(_) | Block::Table(_) | Block::Plot(_) | Block::Code(_) => {
                     text += &block(own);
                 }
             }
         }
-        text + &worst_warnings(caveats, width) + &spans(&self.open_line)
+        text + &overflow + &worst_warnings(caveats, width) + &spans(&self.open_line)
     }
+}
+
+/// The headline with the notes that fit the answer's lines, and the notes that wrapping pushed out, which follow the table.
+fn short_answer(answer: &Answer, width: usize) -> [String; 2] {
+    let (mut parts, mut used) = ([String::new(), String::new()], 0);
+    for (index, line) in answer.lines().iter().take(MAX_ANSWER_LINES).enumerate() {
+        let own = wrapped(line, width);
+        used += own.len();
+        parts[usize::from(index > 0 && used > MAX_ANSWER_LINES)] += &(own.join("\n") + "\n");
+    }
+    parts
 }
 
 fn worst_warnings(caveats: Vec<&Caveat>, width: usize) -> String {

@@ -39,8 +39,11 @@ fn change_with_interval(key: &str, change: &MetricChange) -> String {
 
 /// The first few `items`, and a count of the others.
 pub fn named(items: impl IntoIterator<Item = String>) -> String {
-    let items = Vec::from_iter(items);
-    match items.split_at(items.len().min(MAX_NAMED)) {
+    at_most(MAX_NAMED, Vec::from_iter(items))
+}
+
+fn at_most(count: usize, items: Vec<String>) -> String {
+    match items.split_at(items.len().min(count)) {
         (all, []) => all.join(", "),
         (first, more) => format!("{} and {} more", first.join(", "), more.len()),
     }
@@ -100,6 +103,10 @@ fn gate_answer(it: &Comparison, worst: &GateCheck, finding: Answer) -> Answer {
 
 /// The metrics that have this verdict, with their changes. Main ones hide minor ones, and others hide gauges.
 fn moved(it: &Comparison, verdict: Verdict) -> String {
+    named(moves(it, verdict))
+}
+
+fn moves(it: &Comparison, verdict: Verdict) -> Vec<String> {
     let mut keys = metric::in_order(it.metrics.keys().filter(|key| it.metrics[*key].verdict == verdict));
     if verdict == Verdict::Better && !keys.iter().all(|key| metric::is_gauge(key)) {
         keys.retain(|key| !metric::is_gauge(key));
@@ -107,7 +114,7 @@ fn moved(it: &Comparison, verdict: Verdict) -> String {
     if keys.iter().any(|key| it.metrics[*key].main) {
         keys.retain(|key| it.metrics[*key].main);
     }
-    named(keys.into_iter().map(|key| with_change(it, key)))
+    keys.into_iter().map(|key| with_change(it, key)).collect()
 }
 
 fn with_change(it: &Comparison, key: &String) -> String {
@@ -138,6 +145,7 @@ fn finding(it: &Comparison) -> Answer {
                 Some(Verdict::Same | Verdict::Inconclusive) => "goodput shows no winner".into(),
                 None => "`compare --slo` picks one by goodput".into(),
             };
+            let [better, worse] = [Verdict::Better, Verdict::Worse].map(|verdict| at_most(1, moves(it, verdict)));
             Answer::new(Tone::Caution, format!("{candidate} is a trade-off against {baseline}; {decider}."))
                 .note(format!("Better: {better}. Worse: {worse}."))
         }
