@@ -96,7 +96,7 @@ fn shards_resume_the_sessions_that_one_client_would() {
     assert_eq!((of_shards.len(), of_shards), (5, resumed()), "{}", ran.err);
     let priming = |mock: &Mock| {
         bodies(
-            mock.load()
+            mock.requests()
                 .into_iter()
                 .filter(|it| it.tag_and_id().is_some_and(|(tag, _)| tag.contains("prime")))
                 .collect(),
