@@ -89,8 +89,8 @@ snapshots! {
         cat fitted.toml
         sim predict --sim profile.toml --salt 1 SMALL -o predicted.json",
     tune: "
-        tune SIM --set step_ms=40 --output-tokens 8 --grid max_num_seqs=2,1,4 --grid max_num_batched_tokens=8192,2 --slo ttft_p95:1s --max-time 1h --dry-run
-        tune SIM --set step_ms=40 --output-tokens 8 --grid max_num_seqs=2,1,4 --grid max_num_batched_tokens=8192,2 --slo ttft_p95:1s --max-time 20m --start-time 10s --gpu-price 2.5 -o tuned.json
+        tune --sim --salt 1 --set step_ms=40 --output-tokens 8 --grid max_num_seqs=2,1,4 --grid max_num_batched_tokens=8192,2 --slo ttft_p95:1s --max-time 1h --dry-run
+        tune --sim --salt 1 --set step_ms=40 --output-tokens 8 --grid max_num_seqs=2,1,4 --grid max_num_batched_tokens=8192,2 --slo ttft_p95:1s --max-time 20m --start-time 10s --gpu-price 2.5 -o tuned.json
         export tuned.json
         report tuned.json --format markdown",
     experiment: "

@@ -49,6 +49,7 @@ pub struct WindowWatch<'a> {
     ends: Vec<f64>,
     failed: f64,
     /// Of the measured replies that succeeded.
+    replies: f64,
     tokens: f64,
     paces: Vec<f64>,
     /// Of the replies of a set length: the tokens that came, and those asked for.
@@ -75,6 +76,7 @@ impl<'a> WindowWatch<'a> {
             waits: Vec::new(),
             ends: Vec::new(),
             failed: 0.0,
+            replies: 0.0,
             tokens: 0.0,
             paces: Vec::new(),
             set_lengths: [0.0; 2],
@@ -124,7 +126,7 @@ impl<'a> WindowWatch<'a> {
             self.failed += f64::from(row.failed);
         }
         if is_measured && record.succeeded() {
-            self.tokens += f64::from(row.output_tokens);
+            (self.replies, self.tokens) = (self.replies + 1.0, self.tokens + f64::from(row.output_tokens));
             self.paces.extend(row.latency(Latency::Tpot));
             if !record.may_end_early {
                 self.set_lengths[0] += f64::from(row.output_tokens);
@@ -180,7 +182,7 @@ impl<'a> WindowWatch<'a> {
         // The second half leaves out the time before the first replies, and the whole is safer after a stall.
         let late = self.ends.iter().filter(|end| **end > half).count() as f64;
         let served = late.max(self.ends.len() as f64 / 2.0) / half / turns;
-        let replies = (self.waits.len() as f64).max(1.0);
+        let replies = self.replies.max(1.0);
         TuneWindow {
             rate,
             is_probe,

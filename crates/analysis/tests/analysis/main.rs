@@ -17,6 +17,7 @@ mod outcome;
 mod plot_data;
 mod run_sets;
 mod telemetry;
+mod tune;
 mod warnings;
 mod workload;
 

@@ -28,7 +28,9 @@ pub fn answer(it: &Experiment) -> Answer {
             .note(found.headline),
         leader => found.note(leader),
     });
-    let is_led = it.gate.is_none() && leader(it).is_some();
+    // Among many arms, some are expected to miss the SLO.
+    let only_misses = matches!(outcome.reasons[..], [Reason::ArmsMissSlo(_) | Reason::ArmsInconclusive(_)]);
+    let is_led = only_misses && it.gate.is_none() && leader(it).is_some();
     let is_gate_told = compared.iter().filter_map(|it| it.gate).max() == it.gate;
     let news = outcome.reasons.first().and_then(|reason| match reason {
         Reason::SomeGateFailed | Reason::SomeGateInconclusive if is_gate_told => None,
@@ -39,12 +41,7 @@ pub fn answer(it: &Experiment) -> Answer {
     });
     let limit = it.stopped.filter(|stop| stop.is_a_limit() && news.is_none());
     let answer = match (found, news) {
-        // Among many arms, some are expected to miss.
-        (Some(found), Some(news))
-            if is_led && matches!(outcome.reasons[..], [Reason::ArmsMissSlo(_) | Reason::ArmsInconclusive(_)]) =>
-        {
-            Answer { notes: vec![news + "."], ..found }
-        }
+        (Some(found), Some(news)) if is_led => Answer { tone: Tone::Caution, notes: vec![news + "."], ..found },
         (Some(found), Some(news)) => found.under(news + "."),
         (Some(found), None) => found,
         (None, Some(news)) => Answer::new(Tone::Neutral, news + ".").note(failed_start(it)),
@@ -57,7 +54,7 @@ pub fn answer(it: &Experiment) -> Answer {
     };
     let has_slo = !measured.is_empty() && measured.iter().all(|arm| arm.result.slo_met == Some(true));
     let answer = answer.note((has_slo && !compared.is_empty()).then(|| "Every arm meets the SLO.".into()));
-    let mut answer = answer.judged(&outcome);
+    let mut answer = if is_led { answer } else { answer.judged(&outcome) };
     if let Some(stop) = limit {
         answer.notes.insert(0, format!("It ended early, because {stop}."));
     }

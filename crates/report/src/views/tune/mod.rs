@@ -211,7 +211,7 @@ fn effects(it: &TuneResult) -> Document {
         };
         let others = values.iter().enumerate().filter(|(place, _)| *place != chosen).take(MAX_ROWS).map(other);
         let [today, own] = [0, chosen].map(|place| or_dash(values.get(place).map(|it| shown(&it.value))));
-        cells![printable(key, 40), today, Style::Strong.when(chosen > 0).of(own), join(others, "   ")]
+        cells![printable(key, 40), today, Style::Strong.when(chosen > 0).of(own), join(others, " · ")]
     };
     let heading = cells![
         "key",

@@ -12,7 +12,7 @@ use crate::model::{Banner, MAX_ROWS, Overview, Report, Source, Tile, Tone};
 use crate::views::conclusion::Conclusion;
 use crate::views::overview::{model, slo_tile, subject};
 
-/// Each window that kept up is a point. Today's setting and the winner have their curves.
+/// Each window that kept up is a point.
 fn trade_off(it: &TuneResult) -> Plot {
     let x = Axis::new("output tokens a second per user", Scale::FromZero);
     let y = Axis::new("output tokens a second per GPU", Scale::FromZero);
@@ -26,8 +26,16 @@ fn trade_off(it: &TuneResult) -> Plot {
         let point = |window: &TuneWindow| {
             Some((window.tok_s_per_user?, window.output_tok_s / f64::from(search.gpus_of(setting))))
         };
-        let windows = search.trials_of(setting).flat_map(|trial| &trial.windows).filter(|window| window.passed());
-        let mut points: Vec<_> = windows.filter_map(|window| Some((window.rate, point(window)?))).collect();
+        let windows = || search.trials_of(setting).flat_map(|trial| &trial.windows);
+        for window in windows().filter(|window| !window.passed() && window.served.is_none()) {
+            let Some(point) = point(window) else { continue };
+            let tip = format!("{} at {}", name(search, setting), rate(&it.plan, window.rate));
+            plot.dot(point, Marker::Cross, Color::Faint, tip).legend("misses the SLO");
+        }
+        let mut points: Vec<_> = windows()
+            .filter(|window| window.passed())
+            .filter_map(|window| Some((window.rate, point(window)?)))
+            .collect();
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (load, point) in &points {
             let tip = format!("{} at {}", name(search, setting), rate(&it.plan, *load));
@@ -37,7 +45,7 @@ fn trade_off(it: &TuneResult) -> Plot {
             plot.draw(Form::Label(*highest, role.into()), color, "");
         }
     }
-    plot.captioned("Each point is a window of load that met the SLO. Higher is cheaper; further right is quicker.")
+    plot.captioned("Each point is a window of load. Higher is cheaper; further right is quicker.")
 }
 
 fn overview(it: &TuneResult) -> Overview {
