@@ -238,6 +238,12 @@ impl RunSet {
         columns.into_iter().map(|(key, column)| (key.into(), Column { has_own_traffic, ..column })).collect()
     }
 
+    /// Those of `keys` in which its runs fall into separate modes.
+    pub fn with_modes<'a>(&self, keys: &'a [String]) -> Vec<&'a String> {
+        let columns = self.columns();
+        keys.iter().filter(|key| columns.get(*key).is_some_and(|column| !column.modes().is_empty())).collect()
+    }
+
     /// A value that follows from each run's metrics.
     pub(crate) fn column_of(&self, value: impl Fn(&Metrics) -> Option<f64>) -> Column {
         let found = self.counted_by_start();

@@ -62,8 +62,8 @@ fn overload(result: &RunResult, runs: &[&Run]) -> Option<String> {
 }
 
 fn modes(result: &RunResult) -> Option<String> {
-    let (noise, keys) = (tailmark_analysis::noise(&RunSet::of("", result)), main_keys(result));
-    let split = metric::listed(keys.iter().filter(|key| noise.metrics.get(*key).is_some_and(|it| it.modes.len() > 1)));
+    let keys = main_keys(result);
+    let split = metric::listed(RunSet::of("", result).with_modes(&keys));
     (!split.is_empty()).then(|| format!("The runs fall into modes in {split}; `tailmark noise` shows them."))
 }
 
