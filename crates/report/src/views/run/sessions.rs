@@ -1,5 +1,6 @@
 //! How long sessions took, and what the prefix cache did for them.
 
+use tailmark_analysis::min_samples;
 use tailmark_analysis::result::{GroupBy, RunResult};
 use tailmark_core::metric::{self, Latency, Stat};
 
@@ -11,9 +12,11 @@ fn mean(result: &RunResult, key: &str) -> Option<f64> {
     result.summary.get(key).map(|summary| summary.mean)
 }
 
+/// `None` unless every run has it, since those that do are the ones with the shorter sessions.
 fn session_time(result: &RunResult, stat: Stat) -> Option<String> {
     let key = Latency::Session.at(stat).key();
-    mean(result, &key).map(|millis| rounded(&key, millis))
+    let is_in_every_run = result.counted_runs().iter().all(|run| run.metrics.get(&key).is_some());
+    mean(result, &key).filter(|_| is_in_every_run).map(|millis| rounded(&key, millis))
 }
 
 /// A line on the sessions and one on the cache, where the plan has sessions.
@@ -28,8 +31,10 @@ fn sessions_line(result: &RunResult) -> Option<String> {
         Some(_) => "projected".into(),
         None => grouped(total(result.counted_runs(), metric::SESSIONS)) + " ended",
     };
+    let has_tail = mean(result, metric::SESSIONS).is_none_or(|ended| ended >= min_samples(Stat::P95) as f64);
+    let tail = session_time(result, Stat::P95).filter(|_| has_tail);
     let times = match session_time(result, Stat::P50) {
-        Some(median) => format!("p50 {median}{}", clause(", p95 ", session_time(result, Stat::P95), "")),
+        Some(median) => format!("p50 {median}{}", clause(", p95 ", tail, "")),
         None => "most outlasted the window".into(),
     };
     Some(format!("sessions ({source}): {times}; {waiting} of their time is waiting for the model"))
