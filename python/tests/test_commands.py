@@ -15,6 +15,7 @@ from tailmark import Result
 from tailmark._process import binary
 
 SHORT: dict[str, Any] = {"sim": "default", "requests": 20, "warmup": 0, "repeat": 2}
+SLO = {"ttft_p95": "1s"}
 GATE = {"ttft_p95": "10%"}
 
 
@@ -65,11 +66,12 @@ def test_every_command_that_has_json_returns_it(base: Result, slow: Result, url:
         "points": tailmark.sweep(concurrency=[1, 2], **SHORT),
         "settings": tailmark.sim_sweep(grid={"max_num_seqs": [2, 16]}, **SHORT),
         "summary": tailmark.sim_predict(**SHORT),
-        "capacity": tailmark.capacity(sim="default", slo={"ttft_p95": "1s"}, max_rate=2, quick=True),
+        "capacity": tailmark.capacity(sim="default", slo=SLO, max_rate=2, quick=True),
         "samples": tailmark.corpus_stats("prompts.txt"),
         "server": tailmark.env_capture(url=url),
         "score": tailmark.eval(url=url, data="questions.csv", output_tokens=2),
         "contrasts": tailmark.drift(url=url, prompts=1, repeat=2, output_tokens=2),
+        "grid": tailmark.tune(sim="default", grid={"max_num_seqs": [2, 16]}, slo=SLO, max_time="1h", dry_run=True),
         "costs": tailmark.sim_fit(base),
     }
     assert [key for key, result in results.items() if key not in result.data or not result.text] == []
