@@ -116,6 +116,14 @@ fn an_exported_table_is_a_baseline_under_either_scheme_of_traffic() {
 }
 
 #[test]
+fn too_few_requests_to_meet_a_rare_long_prompt_do_not_meet_an_slo_on_the_tail() {
+    let load = "run --sim --rate 0.2 --mix 98:256/64,2:8000/64 --slo ttft_p99:100ms --seed 3";
+    let short = Desk::new().tailmark(&format!("{load} --duration 2m"));
+    assert!(short.code == 3 && short.out.contains("p99 needs at least 299 requests"), "{}", short.out);
+    assert_eq!(Desk::new().tailmark(&format!("{load} --requests 2000")).code, 1);
+}
+
+#[test]
 fn requests_in_flight_at_a_stop_do_not_miss_an_slo() {
     let code = |limit| Desk::new().tailmark(&format!("run --sim --max-time 20s --slo ttft_p99:{limit}")).code;
     assert_eq!(["2s", "5ms"].map(code), [3, 1]);

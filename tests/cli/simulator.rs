@@ -26,7 +26,7 @@ fn a_bare_run_has_three_runs_with_intervals_and_says_that_it_is_simulated() {
 fn json_is_the_result_and_nothing_else_and_an_slo_sets_the_exit_code() {
     let desk = Desk::new();
     for (limit, code) in [("1s", 0), ("1ms", 1)] {
-        let ran = desk.tailmark(&format!("run --sim --duration 2s --output r.json --json --slo ttft_p99:{limit}"));
+        let ran = desk.tailmark(&format!("run --sim --duration 6s --output r.json --json --slo ttft_p99:{limit}"));
         assert_eq!((ran.code, ran.json()), (code, desk.result()));
     }
     let summary = &desk.result()["summary"]["ttft_p95_ms"];

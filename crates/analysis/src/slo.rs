@@ -5,7 +5,7 @@ use tailmark_core::{GateOutcome, Nanos, Plan, SloLimit, WarningCode, metric};
 use tailmark_stats::{Interval, MeanEstimate, Sectioning, median, t_quantile};
 
 use crate::result::{Run, SloCheck};
-use crate::statistic::tail_share;
+use crate::statistic::{min_samples, tail_share};
 
 /// One-sided, of the bound for the noise between samples of traffic. The allowance for a longer run comes on top.
 const CONFIDENCE: f64 = 0.85;
@@ -52,6 +52,7 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
             Some("the queue was growing".into())
         }
         Some(_) if in_most(|run| run.still_filling) => Some("the server was still filling with replies".into()),
+        Some(_) if let Some(lack) = too_few_requests(limit, plan, runs) => Some(lack),
         Some((values, mean)) => {
             let bound = mean * (traffic_margin(plan, runs, &key, values) + long_run_margin(&checks)).exp();
             (bound > limit.limit.millis()).then(|| format!("a longer run may reach {}", shown(bound)))
@@ -73,6 +74,19 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
     };
     let worst_ms = values.and_then(|values| values.into_iter().reduce(f64::max));
     (!checks.is_empty()).then_some(SloFinding { limit, outcome, runs_inside, worst_ms, doubt })
+}
+
+/// Fewer requests than pin a tail percentile may all be fast, although a share of the traffic is past the limit.
+fn too_few_requests(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<String> {
+    let stat = limit.metric.stat;
+    let is_tail = (f64::MIN_POSITIVE..0.5).contains(&tail_share(stat));
+    // Gaps and sessions are not counted in requests, and a replay is no sample.
+    let is_sample =
+        !matches!(limit.metric.latency, Latency::Itl | Latency::Session) && plan.shape.replay_speed().is_none();
+    let counts = runs.iter().map(|run| run.metrics.count(metric::REQUESTS));
+    let count = if plan.is_random() && !plan.varies() { counts.max()? } else { counts.sum() };
+    (is_tail && is_sample && count < min_samples(stat))
+        .then(|| format!("{stat} needs at least {} requests, and there were {count}", min_samples(stat)))
 }
 
 /// Whether the run was stopped, and the requests that did end leave room for the limit to be met.

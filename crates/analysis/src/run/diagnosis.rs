@@ -35,6 +35,8 @@ const MAX_CAP_WAIT_SHARE: f64 = 0.05;
 const UNQUEUED_SPREAD: f64 = 2.0;
 /// Of the KV pool, and of the limit on sequences.
 const FULL_SHARE: f64 = 0.9;
+/// With this many sequences compute is usually the limit, and more of them only slow each one.
+const LARGE_BATCH: f64 = 256.0;
 
 /// What was seen, and what to try.
 type Finding = (String, String);
@@ -190,7 +192,9 @@ impl DiagnosedRun<'_> {
         let is_pool_full = self.get(metric::KV_USAGE_MAX).is_some_and(|used| used >= FULL_SHARE);
         match limit {
             _ if is_pool_full => "the KV pool is full: enlarge it, lower the load, or add a replica".into(),
-            Some((limit, running)) if running < FULL_SHARE * limit => "lower the load, or add a replica".into(),
+            Some((limit, running)) if running < FULL_SHARE * limit || limit >= LARGE_BATCH => {
+                "lower the load, or add a replica".into()
+            }
             // More than the limit are running where there are several replicas.
             Some((limit, running)) if running.round() <= limit => {
                 format!("raise the engine's limit of {}, or lower the load", counted(limit as u64, "sequence"))

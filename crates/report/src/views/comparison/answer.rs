@@ -1,10 +1,12 @@
 //! What a comparison came to, in words.
 
 use tailmark_analysis::result::{Comparison, ConfigChange, MetricChange, OverallVerdict, THIS_MEASUREMENT, Verdict};
-use tailmark_core::{GateCheck, GateOutcome, metric};
+use tailmark_core::{GateCheck, GateOutcome, WarningCode, metric};
 
-use crate::format::{and_unit, capitalized, clause, delta, is_suggestive, join, printable, range, signed_percent};
-use crate::model::{Answer, Tone};
+use crate::format::{
+    and_unit, capitalized, clause, delta, is_suggestive, join, list, printable, range, signed_percent,
+};
+use crate::model::{Answer, Footnote, Tone};
 
 /// How many metrics or settings a sentence names.
 const MAX_NAMED: usize = 2;
@@ -58,6 +60,8 @@ fn gate_answer(it: &Comparison, worst: &GateCheck, finding: Answer) -> Answer {
     let is_cap = |check: &GateCheck| [metric::ERRORS, metric::ERROR_RATE].contains(&check.metric.as_str());
     let change = |check: &GateCheck| it.metrics.get(&check.metric).zip(check.limit).filter(|_| !is_cap(check));
     let alike = it.gate_checks.iter().filter(|check| check.outcome == worst.outcome && *check != worst);
+    // The check on the runs themselves has no limit, and no metric to name.
+    let alike = alike.filter(|check| check.limit.is_some());
     let others = Some(named(alike.map(|check| metric::label(&check.metric)))).filter(|list| !list.is_empty());
     let reason = printable(&worst.reason, 400);
     let answer = match (worst.outcome, change(worst)) {
@@ -79,7 +83,9 @@ fn gate_answer(it: &Comparison, worst: &GateCheck, finding: Answer) -> Answer {
         (GateOutcome::Fail, Some((change, limit))) => {
             let (change, limit) = (change_with_interval(&worst.metric, change), signed_percent(limit));
             let headline = format!("{} regressed: {change}; the limit is {limit}.", capitalized(&label));
-            Answer::new(Tone::Bad, headline).note(others.map(|others| format!("Also past the limit: {others}.")))
+            Answer::new(Tone::Bad, headline)
+                .note(doubt(it, &worst.metric))
+                .note(others.map(|others| format!("Also past the limit: {others}.")))
         }
         (GateOutcome::Fail, None) => {
             Answer::new(Tone::Bad, format!("{candidate} fails the gate on {label}: {reason}."))
@@ -99,6 +105,15 @@ fn gate_answer(it: &Comparison, worst: &GateCheck, finding: Answer) -> Answer {
         _ => finding.headline,
     };
     answer.note(adds_news.then_some(finding)).gated(it.gate)
+}
+
+/// Why a regression of this metric may not be the server's.
+fn doubt(it: &Comparison, key: &str) -> Option<String> {
+    let is_busy = it.warnings.iter().any(|warning| warning.code == WarningCode::BusyHost);
+    let is_thin = Footnote::of(&it.warnings, key) == Some(Footnote::FewSamples);
+    let doubts =
+        list([is_busy.then_some("other processes loaded the machine"), is_thin.then_some("it rests on few requests")]);
+    doubts.map(|doubts| format!("Measure again before you act on it: {doubts}."))
 }
 
 /// The metrics that have this verdict, with their changes. Main ones hide minor ones, and others hide gauges.

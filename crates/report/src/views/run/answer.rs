@@ -11,6 +11,9 @@ use crate::views::comparison::unmarked_answer;
 use crate::views::conclusion::headline;
 use crate::views::requests::errors_by_kind;
 
+/// From this half-width on, a throughput is not stated without its interval.
+const WIDE_INTERVAL: f64 = 0.1;
+
 /// A fault, or the worse of the gate and the SLO, or the speed; then the bottleneck.
 pub fn answer(result: &RunResult) -> Answer {
     let (outcome, runs) = (result.outcome(), result.counted_runs());
@@ -92,7 +95,10 @@ fn speed(result: &RunResult) -> Option<String> {
     });
     let errors = result.summary.get(metric::ERROR_RATE).filter(|rate| rate.mean > 0.0);
     let errors = errors.map(|rate| format!("{} of requests failed", percent(rate.mean)));
-    let rate = rate.map(|rate| format!("Throughput {rate}"));
+    let spread = result.summary.get(metric::THROUGHPUT).and_then(|it| Some(it.high? / it.mean - 1.0));
+    let spread =
+        clause(" ±", spread.filter(|share| *share >= WIDE_INTERVAL).map(|it| format!("{:.0}%", it * 100.0)), "");
+    let rate = rate.map(|rate| format!("Throughput {rate}{spread}"));
     let parts: Vec<_> = [rate, response, median(Latency::Tpot), errors].into_iter().flatten().collect();
     (!parts.is_empty()).then(|| parts.join("; ") + ".")
 }

@@ -39,7 +39,8 @@ fn brief_heading(result: &RunResult) -> Document {
     let server = plan::server(&plan.target, &result.environment.server, result.simulated);
     let (valid, all) = (result.counted_runs().len(), result.runs.len());
     let runs = clause("", (valid < all).then_some(valid), " valid of ") + &counted(all, "run");
-    text!("{}; {runs} of {}\n{}\n", server, plan.length.to_string(), plan::traffic_and_level(plan))
+    let cut = when(result.runs.iter().any(|run| run.stopped.is_some()), ", cut short");
+    text!("{}; {runs} of {}{cut}\n{}\n", server, plan.length.to_string(), plan::traffic_and_level(plan))
 }
 
 /// How well the shards kept together. `None` for a result that one client sent.
