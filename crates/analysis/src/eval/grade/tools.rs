@@ -34,11 +34,10 @@ impl ExpectedCall {
     }
 }
 
-/// Types count, so `"5"` is not `5`; `5.0` is. White space around a text doesn't count, and `null` is as good as absent.
+/// Types count, so `"5"` is not `5`; `5.0` is. Text must be the same to its last space, and `null` is as good as absent.
 fn is_same(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
-        (Value::String(a), Value::String(b)) => a.trim() == b.trim(),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
         (Value::Object(a), Value::Object(b)) => a.keys().chain(b.keys()).all(|key| is_same(&one[key], &other[key])),
         _ => one == other,
@@ -50,6 +49,7 @@ fn has_call_markup(text: &str) -> bool {
     pattern!(
         r#"(?x) </?(?:\w+:)?tool_calls?> | \[TOOL_CALLS\] | <\|python_tag\|> | <function[=_\s] | <invoke\s | to=functions\.
         | <[|｜]tool[_▁] | "name" \s*:\s* "[\w.-]+" \s*,\s* "(?:arguments|parameters)" \s*:
+        | "(?:arguments|parameters)" \s*: (?s:.*) , \s* "name" \s*:
         | ^\[\w+\(.*\)\]$"#
     )
     .is_match(text.trim())
@@ -63,10 +63,18 @@ pub(super) fn check(expected: &[ExpectedCall], reply: &EvalResponse) -> CallChec
     let Some(mut calls) = reply.tool_calls.iter().map(parsed).collect::<Option<Vec<_>>>() else {
         return CallCheck::Malformed;
     };
+    // The text has the calls' own arguments too, which may hold anything.
+    let text =
+        reply.tool_calls.iter().fold(reply.apart().1.to_string(), |text, it| text.replacen(&it.arguments, "", 1));
+    if has_call_markup(&text) {
+        return CallCheck::Malformed;
+    }
     if calls.is_empty() {
-        return match reply.apart().1 {
-            text if text.trim().is_empty() || has_call_markup(text) => CallCheck::Malformed,
-            _ if expected.is_empty() => CallCheck::Right,
+        return match expected {
+            _ if !text.contains(char::is_alphanumeric) => CallCheck::Malformed,
+            // A call might have followed.
+            [] if reply.cut_off => CallCheck::Malformed,
+            [] => CallCheck::Right,
             _ => CallCheck::NoCall,
         };
     }
@@ -96,4 +104,42 @@ pub fn describe_calls(expected: &str) -> Option<String> {
     let calls: Vec<_> =
         calls.into_iter().map(|call| format!("{}({})", call.name, Value::from(call.arguments))).collect();
     Some(if calls.is_empty() { "no call".into() } else { calls.join(", ") })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The text of a reply has its calls' names and arguments, as a transcript does.
+    fn check_of(wanted: Option<&str>, given: Option<&str>, text: &str, cut_off: bool) -> CallCheck {
+        let call = |code: &str| ToolCall { name: "edit".into(), arguments: json!({ "code": code }).to_string() };
+        let expect = |ToolCall { name, arguments }| ExpectedCall {
+            name,
+            arguments: parse_arguments(&arguments).unwrap(),
+            defaults: Map::new(),
+        };
+        let tool_calls = Vec::from_iter(given.map(call));
+        let answer = tool_calls.iter().fold(text.to_string(), |text, it| text + &it.name + &it.arguments);
+        let reply = EvalResponse { answer, tool_calls, cut_off, ..EvalResponse::default() };
+        check(&Vec::from_iter(wanted.map(call).map(expect)), &reply)
+    }
+
+    #[test]
+    fn what_a_parser_damages_or_leaves_behind_is_not_right() {
+        let (code, markup) = (Some("    return x\n"), Some("<tool_call>"));
+        assert_eq!(check_of(code, code, "I will edit it.", false), CallCheck::Right);
+        assert_eq!(check_of(markup, markup, "", false), CallCheck::Right);
+        assert_eq!(check_of(code, Some("return x"), "", false), CallCheck::WrongArguments);
+        assert_eq!(check_of(code, code, "<tool_call>{}</tool_call>", false), CallCheck::Malformed);
+    }
+
+    #[test]
+    fn no_call_is_right_only_in_a_whole_reply_of_words() {
+        assert_eq!(check_of(None, None, "Hello", false), CallCheck::Right);
+        for (text, cut_off) in [("Hello", true), ("!!!!!!", false), (r#"{"arguments": {}, "name": "edit"}"#, false)] {
+            assert_eq!(check_of(None, None, text, cut_off), CallCheck::Malformed, "{text}");
+        }
+    }
 }

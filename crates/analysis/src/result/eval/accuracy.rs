@@ -146,7 +146,7 @@ pub struct ToolScores {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CallCheck {
-    /// A call without a name, arguments that are no JSON object, a call left in the text, or no output at all.
+    /// A call without a name, arguments that are no JSON object, a call left in the text, or no whole reply.
     Malformed,
     /// Text, where a call was needed.
     NoCall,

@@ -38,8 +38,10 @@ pub(super) fn built_in(scoring: Scoring) -> Dataset {
     let tool = |name: &Value| json!({ "type": "function", "function": functions[&plain_text(name)] });
     let of_line = |(line, number): (Value, u32)| {
         let fields = Map::from_iter([("tools".into(), items(&line["tools"]).iter().map(tool).collect())]);
-        let calls = items(&line["calls"]).iter().filter_map(call_in).collect();
-        item(number.to_string(), plain_text(&line["group"]), items(&line["messages"]).into(), fields, calls).0
+        // A file may end with a line break or without.
+        let lists = ["calls", "or_calls"].into_iter().filter_map(|key| line.get(key));
+        let lists = lists.map(|calls| items(calls).iter().filter_map(call_in).collect()).collect();
+        item(number.to_string(), plain_text(&line["group"]), items(&line["messages"]).into(), fields, lists).0
     };
     let items = lines(ITEMS).zip(1..).map(of_line).collect();
     Dataset { name: VERSION.into(), sha256: None, scoring, items, warnings: Vec::new() }
@@ -75,7 +77,7 @@ pub(super) fn recorded(path: &Path, scoring: Scoring, max_items: usize) -> Resul
                 _ => "parallel".into(),
             };
             let id = if row.turns.len() == 1 { number.to_string() } else { format!("{number}.{}", turn + 1) };
-            let (item, size) = item(id, group, messages, fields, calls);
+            let (item, size) = item(id, group, messages, fields, vec![calls]);
             if seen.insert(item.record.key.clone()) {
                 bytes += size;
                 items.push(item);
@@ -109,15 +111,15 @@ fn offers_tools(row: &CorpusRow, turn: usize) -> bool {
     row.fields_of(turn).get("tools").is_some_and(|tools| !items(tools).is_empty())
 }
 
-/// With the bytes of its question.
+/// With the bytes of its question. Any of the `lists` of calls is right.
 fn item(
     id: String,
     group: String,
     messages: Vec<Value>,
     fields: Map<String, Value>,
-    mut calls: Vec<ExpectedCall>,
+    mut lists: Vec<Vec<ExpectedCall>>,
 ) -> (Item, usize) {
-    for call in &mut calls {
+    for call in lists.iter_mut().flatten() {
         let functions = items(&fields["tools"]).iter().map(|tool| tool.get("function").unwrap_or(tool));
         let schemas = functions
             .filter(|it| it["name"] == call.name)
@@ -126,7 +128,7 @@ fn item(
         call.defaults = parameters.filter_map(|(name, it)| Some((name.clone(), it.get("default")?.clone()))).collect();
     }
     let identity = json!([messages, fields]).to_string();
-    let expected = vec![json!(calls).to_string()];
+    let expected = lists.iter().map(|calls| json!(calls).to_string()).collect();
     let record = EvalItem { id, key: short_hash(&identity), group: Some(group), expected, ..EvalItem::default() };
     (Item { question: Question::WithTools { messages, fields }, worked: None, record }, identity.len())
 }
