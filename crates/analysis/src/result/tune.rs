@@ -20,6 +20,8 @@ pub struct TuneResult {
     #[serde(flatten)]
     pub header: ResultHeader<ExperimentStop>,
     pub simulated: bool,
+    /// Gamma arrivals stood in for a bursty corpus's own, so the capacities may be several times too high.
+    pub lacks_bursts: bool,
     /// Each window has a rate and a length of its own in place of this plan's.
     pub plan: Plan,
     pub salt: u64,

@@ -3,6 +3,7 @@
 //! It has the experiment's hosts, hooks, checked server starts, limits and gates on answers, and none of its schedule.
 //! The protocol saves its own result, and keeps the [`ServerLog`] in it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use tailmark_analysis::result::ResultKind;
@@ -10,7 +11,7 @@ use tailmark_analysis::result::experiment::{ArmEvalResult, BootOutcome, Experime
 use tailmark_core::{Environment, Nanos, Plan, Warning};
 use tailmark_util::hash::sha256;
 use tailmark_util::redact;
-use tailmark_util::shell::placeholders::fill_command;
+use tailmark_util::shell::placeholders::{Values, fill_command};
 use tailmark_util::shell::words;
 
 use super::config::{Arm, Job, Stage};
@@ -43,14 +44,24 @@ pub(crate) enum Trouble {
 }
 
 impl Arms {
-    /// `spec` has one load and no stages. An empty value of its matrix leaves its word out of the command.
-    pub fn resolve(spec: &ExperimentSpec) -> Result<Self, Error> {
+    /// `spec` has one load, no stages, and a matrix whose combinations are numbered as in `order`.
+    /// An empty value of its matrix leaves its word out of the command.
+    pub fn resolve(spec: &ExperimentSpec, order: &[Values]) -> Result<Self, Error> {
         let mut resolved = Resolved::new(spec).map_err(|error| spec.source.unlocated(error))?;
         for server in resolved.setup.jobs[LOAD].iter_mut().filter_map(|job| job.server.as_mut()) {
             for (name, _) in server.values.iter().filter(|(_, value)| value.is_empty()) {
                 server.command = without_word(&server.command, &format!("{{{name}}}"));
             }
         }
+        let (config, setups) = (&mut resolved.config, &mut resolved.setup.jobs[LOAD]);
+        let places: BTreeMap<_, _> =
+            setups.iter().zip(0usize..).filter_map(|(job, at)| Some((&job.server.as_ref()?.values, at))).collect();
+        let places: Option<Vec<usize>> = order.iter().map(|values| places.get(values).copied()).collect();
+        let places = places.ok_or_else(|| Error::usage("a value of the grid can't be put into the command"))?;
+        let jobs = places.iter().enumerate().map(|(arm, at)| Job { arm, ..config.stages[LOAD].jobs[*at].clone() });
+        config.stages[LOAD].jobs = jobs.collect();
+        config.arms = places.iter().map(|at| config.arms[*at].clone()).collect();
+        *setups = places.iter().map(|at| setups[*at].clone()).collect();
         Ok(Self(resolved))
     }
 

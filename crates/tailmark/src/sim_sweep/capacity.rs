@@ -25,6 +25,8 @@ pub(super) struct CapacityTest<'a> {
     template: Trial,
     /// From a crossing of this sample to a capacity in a long run.
     scale: f64,
+    /// Gamma arrivals stand in for a corpus's own.
+    pub lacks_bursts: bool,
 }
 
 impl<'a> CapacityTest<'a> {
@@ -37,7 +39,14 @@ impl<'a> CapacityTest<'a> {
         let shape = LoadModel::Open { rate: Rate::nearest(1.0), arrivals, cap: None };
         // A confirmation's windows go on until the crossing is known, however far behind a setting is.
         let template = Trial { phase: TrialPhase::Confirm, ..Trial::default() };
-        let mut test = Self { ready, plan: Plan { shape, ..ready.plan.clone() }, cancel, template, scale: 1.0 };
+        let mut test = Self {
+            ready,
+            plan: Plan { shape, ..ready.plan.clone() },
+            cancel,
+            template,
+            scale: 1.0,
+            lacks_bursts: bursts == Some(arrivals),
+        };
         let mut tried = profiles.iter().map_while(|profile| Some((profile, test.trial(profile, false)?)));
         let first = tried.find(|(_, trial)| trial.capacity > Some(0.0));
         if let Some((profile, Trial { capacity: Some(target), warmup_s, .. })) = first {

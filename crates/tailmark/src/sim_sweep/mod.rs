@@ -33,6 +33,7 @@ use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
 use crate::runner::{Finished, Protocol, Validated};
 use crate::spec::{Settings, Spec};
+use crate::tune::bursts_warning;
 
 impl SimSweepSpec {
     /// Runs the sweep. The confirming experiment repeats the load in the words of `given`, which it was read from.
@@ -68,6 +69,9 @@ impl SimSweepSpec {
             .as_ref()
             .filter(of_requests)
             .map(|_| CapacityTest::new(&ready, bursts, &all, events.cancel_handle()));
+        if test.as_ref().is_some_and(|test| test.lacks_bursts) {
+            sweep.warnings.insert(0, bursts_warning());
+        }
         let work = |profile: &Profile| {
             let capacity = test.as_ref().map_or(Some(None), |test| test.capacity(profile).map(Some))?;
             Some((workers.simulate(profile)?, capacity))

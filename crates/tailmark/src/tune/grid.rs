@@ -20,7 +20,7 @@ const GPU_FLAGS: [&[&str]; 3] = [
 ];
 /// With it, SGLang's data parallelism shares the GPUs of its tensor parallelism.
 const SHARED_GPUS_FLAG: &str = "--enable-dp-attention";
-/// Keys that multiply the GPUs where no flag above does.
+/// Keys that multiply the GPUs unless they fill a flag above.
 const GPU_KEYS: [&str; 5] = ["tp", "pp", "dp", "gpus", "replicas"];
 
 impl Value for TuneKey {
@@ -75,7 +75,7 @@ pub(super) fn gpus(
     named: &[String],
     given: Option<u32>,
 ) -> Result<Vec<u32>, Error> {
-    let by_keys = |keys: &[String]| {
+    let by_keys = |keys: &[String], bases: &[u32]| {
         let factor = |set: &BTreeMap<String, String>, key: &String| {
             let number = set.get(key).and_then(|value| value.parse::<u32>().ok()).filter(|number| *number > 0);
             number.ok_or_else(|| {
@@ -85,24 +85,30 @@ pub(super) fn gpus(
                 ))
             })
         };
-        let product = |(set, _): &(_, String)| {
-            keys.iter().try_fold(given.unwrap_or(1), |gpus, key| Ok(gpus.saturating_mul(factor(set, key)?)))
+        let product = |((set, _), base): (&(_, String), &u32)| {
+            keys.iter().try_fold(given.unwrap_or(*base), |gpus, key| Ok(gpus.saturating_mul(factor(set, key)?)))
         };
-        settings.iter().map(product).collect::<Result<Vec<_>, Error>>()
+        settings.iter().zip(bases).map(product).collect::<Result<Vec<_>, Error>>()
     };
-    if named == ["none"] {
-        return by_keys(&[]);
-    } else if !named.is_empty() {
-        return by_keys(named);
+    if !named.is_empty() {
+        return by_keys(if named == ["none"] { &[] } else { named }, &vec![1; settings.len()]);
     }
     let by_flags: Vec<_> = settings.iter().map(|(_, command)| gpus_of_command(command)).collect();
-    if by_flags.iter().any(|gpus| *gpus != by_flags[0]) {
-        refuse_if!(given.is_some(), "the grid changes the number of GPUs, so leave --gpus out, or give --gpu-keys too");
-        return Ok(by_flags);
-    }
-    let keys: Vec<_> =
-        settings[0].0.keys().filter(|key| GPU_KEYS.contains(&key.to_lowercase().as_str())).cloned().collect();
-    if keys.is_empty() && given.is_none() { Ok(by_flags) } else { by_keys(&keys) }
+    let is_varied = by_flags.iter().any(|gpus| *gpus != by_flags[0]);
+    refuse_if!(
+        is_varied && given.is_some(),
+        "the grid changes the number of GPUs, so leave --gpus out, or give --gpu-keys too"
+    );
+    // A key that fills one of the flags has been counted. One with a single value may be such a key too.
+    let today = &settings[0].0;
+    let is_uncounted = |key: &&String| {
+        let differs_only_there =
+            |set: &BTreeMap<String, String>| set.iter().all(|(own, value)| (own == *key) != (today[own] == *value));
+        let mut others = settings.iter().zip(&by_flags).filter(|((set, _), _)| differs_only_there(set)).peekable();
+        (others.peek().is_some() || by_flags[0] == 1) && others.all(|(_, gpus)| *gpus == by_flags[0])
+    };
+    let keys = today.keys().filter(|key| GPU_KEYS.contains(&key.to_lowercase().as_str())).filter(is_uncounted);
+    by_keys(&keys.cloned().collect::<Vec<_>>(), &by_flags)
 }
 
 fn gpus_of_command(command: &str) -> u32 {
@@ -138,6 +144,12 @@ mod tests {
         assert_eq!(of("n", "ssh h 'sglang --tp 4 --dp {} --enable-dp-attention'", &[], None), Some(vec![4, 4]));
         assert_eq!(of("tp", "TP={} ./serve", &[], Some(2)), Some(vec![2, 4]));
         assert_eq!(of("tp", "TP={} ./serve", &["none"], None), Some(vec![1, 1]));
+        assert_eq!(of("replicas", "./serve {} -tp 4", &[], None), Some(vec![4, 8]));
+        assert_eq!(of("tp", "serve -tp {} -pp 2", &[], None), Some(vec![2, 4]));
+        let both = |(tp, pp): (&str, &str)| {
+            ([("tp".into(), tp.into()), ("pp".into(), pp.into())].into(), format!("TP={tp} serve -pp {pp}"))
+        };
+        assert_eq!(gpus(&[("1", "1"), ("1", "2"), ("4", "1"), ("4", "2")].map(both), &[], None), Ok(vec![1, 2, 4, 8]));
         assert_eq!(of("n", "./serve {}", &["n"], None), Some(vec![1, 2]));
         assert_eq!([of("n", "serve -tp {}", &[], Some(8)), of("n", "serve {}", &["m"], None)], [None, None]);
     }

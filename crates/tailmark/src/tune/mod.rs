@@ -68,22 +68,22 @@ impl TuneSpec {
         let mut prepared = if self.command.is_some() { self.of_servers(search)? } else { self.of_simulator(search)? };
         let settings: Vec<_> = sets.into_iter().zip(prepared.commands.iter().cloned()).collect();
         prepared.search.gpus = grid::gpus(&settings, &self.gpu_keys, self.target.telemetry.gpus.map(NonZeroU32::get))?;
-        if let (None, LoadModel::Open { arrivals: bursty @ Arrivals::Gamma(_), .. }) =
-            (self.arrivals, prepared.plan.shape)
-        {
-            let message = format!(
-                "the corpus is bursty, and windows get {bursty} arrivals, which only vary as much; check the winner with \
-                 `tailmark capacity --replay`"
-            );
-            prepared.warnings.insert(0, Warning::new(WarningCode::Unconfirmed, message));
+        if self.lacks_bursts(&prepared.plan) {
+            prepared.warnings.insert(0, bursts_warning());
         }
         let order: Vec<_> = prepared.search.grid.iter().map(|key| (&key.key, &key.values)).collect();
         prepared.definition = sha256(serde_json::json!([prepared.definition, order, prepared.search.gpus]).to_string());
         Ok(prepared)
     }
 
+    /// Whether gamma arrivals stand in for a corpus's own.
+    fn lacks_bursts(&self, plan: &Plan) -> bool {
+        self.arrivals.is_none() && matches!(plan.shape, LoadModel::Open { arrivals: Arrivals::Gamma(_), .. })
+    }
+
     fn of_servers(&self, mut search: TuneSearch) -> Result<Prepared, Error> {
-        let mut arms = Arms::resolve(&self.experiment(None)?)?;
+        let sets: Vec<_> = (0..search.settings()).map(|setting| search.set(setting)).collect();
+        let mut arms = Arms::resolve(&self.experiment(None)?, &sets)?;
         if let Some(flags) = &self.accuracy_gate {
             let gate = self.experiment(Some(flags))?;
             arms.add_gate(&gate).map_err(|why| Error::usage(format!("--accuracy-gate: {why}")))?;
@@ -142,6 +142,7 @@ impl TuneSpec {
                 ..ResultHeader::new(environment, jiff::Timestamp::now())
             },
             simulated,
+            lacks_bursts: self.lacks_bursts(&plan),
             plan,
             salt: self.draws.salt(!simulated),
             definition: prepared.definition.clone(),
@@ -150,6 +151,13 @@ impl TuneSpec {
             servers: ServerLog::default(),
         })
     }
+}
+
+/// For settings that were ranked without a bursty corpus's own arrivals.
+pub(crate) fn bursts_warning() -> Warning {
+    let message = "the corpus is bursty, and its settings are ranked under gamma arrivals, so their rates may be several \
+                   times too high and their order may differ; check with `tailmark capacity --replay`";
+    Warning::new(WarningCode::Unconfirmed, message)
 }
 
 fn resume(store: &Store, prepared: &Prepared) -> Result<TuneResult, Error> {
@@ -219,5 +227,24 @@ impl Protocol for TuneSpec {
         let outcome = result.outcome();
         let may_replace = outcome.fault().is_none();
         Ok(Finished { warnings_emitted, ..Finished::save(result, outcome, store, may_replace) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spec::Settings;
+
+    #[test]
+    fn each_setting_starts_its_own_values_in_whatever_order_the_keys_come() {
+        let flags = ["--command=serve {port} {b} {a} {c}", "--grid=b=3,1,2", "--grid=c=,x", "--grid=a=5,4"];
+        let words: Vec<_> = flags.into_iter().chain(["--slo=ttft_p99:1s", "--max-time=1h"]).map(String::from).collect();
+        let spec = TuneSpec::from_settings(&Settings::of_words(&words, 0, TuneSpec::keys()).unwrap()).unwrap();
+        let Prepared { search, commands, .. } = spec.prepare().unwrap();
+        assert_eq!(commands.len(), 12);
+        for (setting, command) in commands.iter().enumerate() {
+            let set = search.set(setting);
+            assert_eq!(command, format!("serve 8000 {} {} {}", set["b"], set["a"], set["c"]).trim_end());
+        }
     }
 }

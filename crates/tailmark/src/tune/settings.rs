@@ -29,7 +29,7 @@ crate::spec! {
         grid: Vec<TuneKey> as grid::parse_key = key(Own, Harmless).value("KEY=A,B").required().heading("Search");
         /// The limits that must hold, as in ttft_p99:2s,tpot_p99:50ms
         slo: Slo = key(Own, Harmless).value("LIMITS").heading("Search").table_joint(":");
-        /// The keys whose values multiply the number of GPUs, or `none` [default: by the command's flags for parallelism, or else tp, pp, dp, gpus and replicas]
+        /// The keys whose values multiply the number of GPUs, or `none` [default: by the command's flags for parallelism, and the keys tp, pp, dp, gpus and replicas]
         gpu_keys: Vec<String> = key(Own, Harmless).value("KEYS").delimited().heading("Search");
         /// Flags of `eval` that a setting must pass against today's, as in '--task gsm8k --fail-on-regression accuracy:-2'
         accuracy_gate: Option<String> = key(Own, Harmless).value("FLAGS").allows_dashes().conflicts(&["sim"]).heading("Search");

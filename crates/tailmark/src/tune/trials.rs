@@ -1,7 +1,7 @@
 //! Makes the trials that the search asks for, and saves the result after each.
 
 use tailmark_analysis::result::experiment::ExperimentStop;
-use tailmark_analysis::result::tune::{TODAY, Trial, TrialPhase, TuneResult};
+use tailmark_analysis::result::tune::{TODAY, Trial, TrialPhase, TuneFindings, TuneResult};
 use tailmark_analysis::tune::{conclude, end_trial, next_trial};
 use tailmark_core::{Warning, WarningCode};
 use tailmark_report::tune::{trial_result, trial_title, window_title};
@@ -81,6 +81,8 @@ impl Trials<'_> {
         let result = &mut *self.result;
         (result.search.elapsed, result.servers) = (servers.elapsed(), servers.log());
         result.findings = conclude(&result.search, result.plan.telemetry.gpu_price, self.commands);
+        let (lacks_bursts, TuneFindings { best, challenger, .. }) = (result.lacks_bursts, &mut result.findings);
+        best.iter_mut().chain(challenger).filter(|_| lacks_bursts).for_each(|it| it.dollars_per_mtok = None);
     }
 
     fn save(&mut self, servers: &mut dyn Servers) {

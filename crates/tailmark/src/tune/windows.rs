@@ -59,7 +59,14 @@ pub(crate) fn send_windows<E>(
         }
         // A probe or a window that was given up has overloaded the server on purpose.
         let is_telling = !planned.is_probe && (run.stopped.is_none() || is_void);
-        warnings.extend(run.warnings.iter().filter(|it| is_telling && KEPT_WARNINGS.contains(&it.code)).cloned());
+        let kept = run.warnings.iter().filter(|it| is_telling && KEPT_WARNINGS.contains(&it.code));
+        warnings.extend(kept.map(|it| match it.code {
+            // One window does not invalidate a search.
+            WarningCode::ClientOverloaded => {
+                Warning::new(WarningCode::ClientLag, format!("in a window, {}", it.message))
+            }
+            _ => it.clone(),
+        }));
         steps.extend(step.map(|step| step.finish(run, Nanos::from_secs_f64(window.load_s))));
         trial.windows.push(window);
     }

@@ -28,6 +28,9 @@ pub fn answer(sweep: &SimSweep) -> Answer {
     let capacity = |setting: &GridPoint| Some(format!("{} {unit}", significant(setting.capacity?, 3)));
     let default = sweep.findings.default.as_ref().filter(|_| sweep.findings.best != Some(0));
     let gain = match best(sweep) {
+        Some(_) if sweep.warnings.iter().any(|warning| warning.code == WarningCode::Unconfirmed) => {
+            Some("The corpus's own bursts were not sent, so the rates may be far too high.".into())
+        }
         Some(best) if let Some(own) = capacity(best) => {
             let change = clause(" (", default.and_then(|it| it.capacity_gain).map(signed_percent), ")");
             let others = clause(", and the default ", default.and_then(|_| capacity(&sweep.settings[0])), &change);

@@ -73,11 +73,7 @@ fn change(it: &TuneResult, best: &TunedSetting) -> Answer {
         None => "Change your setting: today's meets the SLO at no load.".into(),
     };
     let today = today.map(|rate| held(it, rate, it.search.gpus_of(TODAY)));
-    let rates = format!(
-        "It holds about {} within the SLO{}.",
-        held(it, best.capacity, best.gpus),
-        clause(", and today's ", today, "")
-    );
+    let rates = holds(it, best, clause(", and today's ", today, ""));
     let saving = match (best.dollars_saved_per_month, best.gain) {
         _ if !best.confirmed => Some("A longer --max-time with --resume continues it.".into()),
         (Some(dollars), _) => Some(format!(
@@ -93,6 +89,13 @@ fn change(it: &TuneResult, best: &TunedSetting) -> Answer {
     Answer::new(if best.confirmed { Tone::Good } else { Tone::Caution }, headline).note(rates).note(saving)
 }
 
+fn holds(it: &TuneResult, setting: &TunedSetting, against: String) -> String {
+    match it.lacks_bursts {
+        true => "The corpus's own bursts were not sent; `tailmark capacity --replay` gives the true rate.".into(),
+        false => format!("It holds about {} within the SLO{against}.", held(it, setting.capacity, setting.gpus)),
+    }
+}
+
 fn keep(it: &TuneResult, today: &TunedSetting) -> Answer {
     let tried = it.findings.ranking.len().saturating_sub(1);
     let rival = it.findings.challenger.as_ref().and_then(|rival| {
@@ -106,7 +109,7 @@ fn keep(it: &TuneResult, today: &TunedSetting) -> Answer {
         Tone::Good,
         format!("Keep your setting: none of {} tried is shown to be better.", counted(tried, "other")),
     )
-    .note(format!("It holds about {} within the SLO.", held(it, today.capacity, today.gpus)))
+    .note(holds(it, today, String::new()))
     .note(rival)
 }
 

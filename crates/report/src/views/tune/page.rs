@@ -58,7 +58,9 @@ fn overview(it: &TuneResult) -> Overview {
             .note(when(!best.confirmed, "not confirmed").to_string()),
         _ => Tile::unknown("Gain", "today's setting holds no load"),
     };
-    let state = best.map(|best| (GateOutcome::Pass, format!("Met up to about {}", held(it, best.capacity, best.gpus))));
+    let state = best
+        .filter(|_| !it.lacks_bursts)
+        .map(|best| (GateOutcome::Pass, format!("Met up to about {}", held(it, best.capacity, best.gpus))));
     let cost =
         match best.and_then(|best| Some((best.dollars_per_mtok?, best))) {
             Some((dollars, best)) => Tile::new("Cost", format!("${}", number(dollars)))
@@ -66,6 +68,7 @@ fn overview(it: &TuneResult) -> Overview {
                 .note(best.dollars_saved_per_month.filter(|_| best.confirmed).map(|saved| {
                     format!("saves ${} a month for each GPU in use today", grouped(saved.round() as u64))
                 })),
+            None if plan.telemetry.has_price() => Tile::unknown("Cost", "not measured"),
             None => Tile::unknown("Cost", "no price was given"),
         };
     Overview::new(format!("The best of {} for {}", counted(it.search.settings(), "setting"), model(&plan.target)))
