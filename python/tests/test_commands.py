@@ -113,7 +113,8 @@ def test_a_stored_result_that_failed_does_not_pass_when_it_is_shown(base: Result
     missed = tailmark.run(slo={"ttft_p50": "1ms"}, **SHORT)
     with pytest.raises(tailmark.GateFailed):
         tailmark.show(missed).check()
-    assert tailmark.show(base).passed
+    assert not tailmark.report(missed).passed
+    assert tailmark.show(base).passed and tailmark.report(base).passed
 
 
 @pytest.mark.parametrize(

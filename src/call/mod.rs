@@ -112,7 +112,7 @@ fn words(command: &Subcommand, settings: &Settings, flags: &[String]) -> Vec<OsS
 
 fn respond(command: &Subcommand, outcome: Outcome, reply: Reply) -> Response {
     let Reply { data, saved, stored_outcome, warnings, settings, .. } = reply;
-    let stored = stored_outcome.as_ref().map(exit::conclude);
+    let stored = stored_outcome.as_ref().filter(|_| outcome.is_ok()).map(exit::conclude);
     let (exit_code, reason) = stored.as_ref().unwrap_or(&outcome).as_ref().err().map(CliError::code_and_reason).unzip();
     let saved = saved.map(|path| path.to_string_lossy().into_owned());
     let inputs = arguments(command.keys, &settings);

@@ -13,7 +13,7 @@ use crate::progress::{drift_heading, eval_heading};
 pub fn eval(spec: &EvalSpec) -> Outcome {
     if spec.common.guards.dry_run {
         let planned = runner(spec).dry_run()?;
-        return show_dry_run(&spec.common, &planned, eval_heading(&planned.result, planned.power));
+        return show_dry_run(&spec.common, &planned, || eval_heading(&planned.result, planned.power));
     }
     let finished = runner(spec).finish()?;
     let common = &finished.result.common;
@@ -30,17 +30,17 @@ pub fn eval(spec: &EvalSpec) -> Outcome {
 pub fn drift(spec: &DriftSpec) -> Outcome {
     if spec.common.guards.dry_run {
         let planned = runner(spec).dry_run()?;
-        return show_dry_run(&spec.common, &planned, drift_heading(&planned.result));
+        return show_dry_run(&spec.common, &planned, || drift_heading(&planned.result));
     }
     let finished = runner(spec).finish()?;
     show(&finished.result, ViewOptions::default(), finished.warnings_emitted, spec.common.json);
     conclude(finished)
 }
 
-fn show_dry_run<R>(spec: &AnswerSpec, planned: &EvalDryRun<R>, heading: Document) -> Outcome {
+fn show_dry_run<R>(spec: &AnswerSpec, planned: &EvalDryRun<R>, heading: impl Fn() -> Document) -> Outcome {
     let background = if spec.background.is_some() { "The background load is not included.\n" } else { "" };
     let estimate = &planned.estimate;
-    let text = || view::eval::dry_run(heading + background, estimate);
+    let text = || view::eval::dry_run(&|| heading() + background, estimate);
     console::answer(spec.json, &estimate.dry_run(false), text, &planned.warnings);
     Ok(())
 }

@@ -88,6 +88,10 @@ pub fn report(spec: &ReportSpec) -> Outcome {
     let (report, outputs) = (spec.run()?, spec.outputs()?);
     if outputs.iter().all(|(path, _)| path.is_some()) {
         console::out(report.answer().cloned());
+        console::note(view::warnings(&report.warnings));
+    }
+    if spec.verdict.fail_on_regression.is_empty() {
+        reply::with(|reply| reply.stored_outcome = Some(report.checked()));
     }
     for (path, format) in outputs {
         match path {

@@ -16,7 +16,7 @@ use tailmark_util::{ParseError, redact};
 
 use crate::exit::{CliError, Outcome};
 use crate::subcommand::{Call, Subcommand};
-use crate::{console, flags, reply};
+use crate::{console, flags, progress, reply};
 
 const HEADING: &str = "Settings file";
 
@@ -60,6 +60,7 @@ pub fn dispatch(cli: &Command, all: &[Subcommand], words: &[OsString], turned_of
     if !missing.is_empty() && !of_file.0.is_empty() {
         return Err(CliError::usage(format!("the following required arguments were not provided: {missing}")));
     }
+    settings.value("max-time").and_then(|text| text.parse().ok()).into_iter().for_each(progress::set_max_time);
     reply::with(|reply| reply.settings = settings);
     (command.run)(&Call { cli, matches, of_file: &of_file })
 }

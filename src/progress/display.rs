@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use tailmark::{Cancel, Event};
+use tailmark_core::Nanos;
 use tailmark_report::live::{self, Status};
 use tailmark_util::redact;
 
@@ -29,8 +30,10 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn start(cancel: Cancel) -> Self {
-        let (tracker, (sender, ended)) = (Arc::new(Mutex::new(Tracker::new(Instant::now()))), mpsc::channel());
+    pub fn start(cancel: Cancel, max_time: Option<Nanos>) -> Self {
+        let mut tracker = Tracker::new(Instant::now());
+        tracker.max_time = max_time;
+        let (tracker, (sender, ended)) = (Arc::new(Mutex::new(tracker)), mpsc::channel());
         let shared = tracker.clone();
         let status = move || {
             let status = shared.lock().unwrap_or_else(PoisonError::into_inner).status(Instant::now());

@@ -7,7 +7,10 @@ mod tests;
 mod tracker;
 mod verbose;
 
+use std::sync::OnceLock;
+
 use tailmark::{Event, Events};
+use tailmark_core::Nanos;
 
 use self::display::Display;
 use self::verbose::Transcript;
@@ -15,11 +18,19 @@ pub use self::verbose::{drift_heading, eval_heading, experiment_notes};
 use crate::console;
 use crate::signals::Signals;
 
+static MAX_TIME: OnceLock<Nanos> = OnceLock::new();
+
+/// The time left is never shown as more than this allows.
+pub fn set_max_time(limit: Nanos) {
+    MAX_TIME.get_or_init(|| limit);
+}
+
 /// Begins to listen for signals. The live view is erased when it is dropped.
 pub fn events() -> Events<'static> {
     let signals = Signals::listen();
     let cancel = signals.cancel_handle();
-    let (display, mut transcript) = (Display::start(cancel.clone()), console::is_verbose().then(Transcript::new));
+    let (display, mut transcript) =
+        (Display::start(cancel.clone(), MAX_TIME.get().copied()), console::is_verbose().then(Transcript::new));
     let follow = move |event: Event| {
         match event {
             Event::Measuring => signals.defer(),

@@ -42,6 +42,8 @@ struct ActiveRun {
 }
 
 pub struct Tracker {
+    /// The command stops then, whatever is left to do.
+    pub max_time: Option<Nanos>,
     began: Instant,
     work: Work,
     title: String,
@@ -68,6 +70,7 @@ impl Tracker {
     pub fn new(began: Instant) -> Self {
         let (title, label, run, steps, answered, rolling, results, problem, warnings) = Default::default();
         Self {
+            max_time: None,
             began,
             work: Work::Repeats,
             title,
@@ -169,6 +172,12 @@ impl Tracker {
             (Some(steps), _) => steps.left(in_step, now),
             _ => in_step.map(if has_repeats { TimeLeft::About } else { TimeLeft::InStep }),
         };
+        let within_limit = |span: Nanos| self.max_time.map_or(span, |limit| span.min(limit - elapsed));
+        let left = left.map(|left| match left {
+            TimeLeft::About(span) => TimeLeft::About(within_limit(span)),
+            TimeLeft::UpTo(span) => TimeLeft::UpTo(within_limit(span)),
+            TimeLeft::InStep(span) => TimeLeft::InStep(within_limit(span)),
+        });
         let share_done = match (self.answered, left) {
             (Some((done, planned, _)), _) => Some(done as f64 / planned.max(1) as f64),
             (_, Some(TimeLeft::About(left))) => Some(elapsed.secs() / (elapsed + left).secs()),

@@ -58,7 +58,9 @@ fn closing(command: &Command) -> Vec<String> {
 fn exit_codes(all: &[(String, Command)]) -> String {
     let own = all.iter().flat_map(|(path, command)| closing(command).into_iter().map(move |text| (path, text)));
     let own = own.filter(|(_, text)| text != crate::exit::HELP).map(|(path, text)| (format!("`{path}`"), text));
-    let all = [("Any but those below".into(), crate::exit::HELP.into())].into_iter().chain(own);
+    let displays = "`tailmark show`, and `tailmark report` without `--fail-on-regression`".into();
+    let displays = (displays, format!("{EXIT_CODES}0 whatever the results say, 2 bad usage or input."));
+    let all = [("Any but those below".into(), crate::exit::HELP.into()), displays].into_iter().chain(own);
     let rows = all.filter_map(|(name, text)| Some([name, cell(Some(text.strip_prefix(EXIT_CODES)?))]));
     format!(
         "\nThe last line on standard error gives the reason for any code but 0.\n{}",

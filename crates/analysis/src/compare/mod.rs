@@ -34,6 +34,7 @@ pub use self::power::{GatePower, gate_power, has_runs_enough, unreachable_limit}
 pub use self::ranking::rank;
 pub use self::request_classes::{pairs_requests, request_kinds};
 pub use self::validity::MAX_LOST_SHARE;
+pub(crate) use self::validity::VALIDITY_CHECK;
 pub use self::workload::{shares_trace, table_load_differences, workload_differences, workload_in_words};
 use crate::RunSet;
 use crate::metric_role::{is_gain, is_main};

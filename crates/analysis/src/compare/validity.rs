@@ -8,6 +8,8 @@ use super::options::MetricThreshold;
 use crate::result::{Run, TooManyErrors};
 use crate::{RunEntry, RunSet};
 
+/// What the check has in place of a metric.
+pub(crate) const VALIDITY_CHECK: &str = "runs";
 /// Of a run set's runs. Past it, those that are left may be a biased sample.
 pub const MAX_LOST_SHARE: f64 = 0.2;
 /// Failed requests have no latency, so a gate that says nothing of errors can't pass on many more of them.
@@ -28,7 +30,7 @@ pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gain_hid
         of_runs.or_else(of_errors).or_else(of_work).map(|reason| (GateOutcome::Inconclusive, reason))
     };
     let (outcome, reason) = crash.or_else(doubt)?;
-    Some(GateCheck::new("runs", None, outcome, reason))
+    Some(GateCheck::new(VALIDITY_CHECK, None, outcome, reason))
 }
 
 fn lost_runs(set: &RunSet, tests: &[MetricThreshold]) -> Option<String> {

@@ -1,7 +1,8 @@
 //! A gate on a history: each metric's latest level against its first, by the rule of every gate.
 //!
 //! A level needs several results, so the latest result is also tested alone. It fails the gate if it is significantly
-//! past the limit, and it prevents a verdict on the level that it contradicts.
+//! past the limit, and it prevents a verdict on the level that it contradicts. What keeps a comparison of the first
+//! result with the latest from passing, such as failed requests or shorter replies, does so here too.
 
 use tailmark_core::{GateCheck, GateOutcome, Threshold};
 use tailmark_stats::{Difference, GateDecision, Worsening, holm};
@@ -11,16 +12,22 @@ use tailmark_util::text::counted;
 use super::{History, HistorySeries, LEVEL, MetricHistory};
 use crate::MetricThreshold;
 use crate::compare::gate::cap;
+use crate::compare::{CompareOptions, VALIDITY_CHECK, compare};
 use crate::gate::{GateScale, explain};
 
 impl History {
     /// Fills in each series' `gate_checks`. Fails for a limit on a metric that no series' latest result has.
-    pub fn apply_gate(&mut self, limits: &[Threshold]) -> Result<(), ParseError> {
+    pub fn apply_gate(&mut self, limits: &[Threshold], allow_different_workloads: bool) -> Result<(), ParseError> {
         let resolve =
             |limit| self.series.iter().map(|it| MetricThreshold::new(limit, &it.latest)).min_by_key(Result::is_err);
         let limits = limits.iter().filter_map(resolve).collect::<Result<Vec<_>, _>>()?;
         let level = LEVEL / self.series.len() as f64;
-        self.series.iter_mut().for_each(|series| series.gate_checks = series.check(&limits, level));
+        let options = CompareOptions { gate: limits, allow_different_workloads, ..CompareOptions::default() };
+        for series in self.series.iter_mut().filter(|_| !options.gate.is_empty()) {
+            let of_ends = compare(&series.first, &series.latest, &options).gate_checks.into_iter();
+            series.gate_checks = series.check(&options.gate, level);
+            series.gate_checks.extend(of_ends.filter(|check| check.metric == VALIDITY_CHECK));
+        }
         Ok(())
     }
 }

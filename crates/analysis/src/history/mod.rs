@@ -71,7 +71,8 @@ pub struct HistorySeries {
     pub metrics: Vec<MetricHistory>,
     /// Empty without a gate.
     pub gate_checks: Vec<GateCheck>,
-    /// The runs of the last of `results`.
+    /// The runs of the first of `results`, and of the last.
+    first: RunSet,
     latest: RunSet,
     pub warnings: Vec<Warning>,
 }
@@ -205,6 +206,7 @@ impl HistorySeries {
             is_tested: kept.len() >= MIN_TESTED,
             metrics: Vec::new(),
             gate_checks: Vec::new(),
+            first: sets[0].clone(),
             latest: latest.run_set.clone(),
             warnings: Vec::new(),
         };

@@ -174,7 +174,7 @@ fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_reported() {
 fn gate_shares(name: &str, trials: u64, count: usize, factor: impl Fn(usize) -> f64) -> [f64; 3] {
     let status = |seed| {
         let mut history = history(&days(seed, count, |day, key| if key == TTFT { factor(day) } else { 1.0 }));
-        history.apply_gate(&["ttft_p95:10%".parse().unwrap()]).unwrap();
+        history.apply_gate(&["ttft_p95:10%".parse().unwrap()], false).unwrap();
         history.outcome(false).status
     };
     let trials = std::env::var("TAILMARK_TEST_TRIALS").map_or(trials, |trials| trials.parse().unwrap());
@@ -205,6 +205,26 @@ fn a_gate_passes_a_steady_or_repaired_server_and_fails_a_step_a_trend_or_a_bad_l
     ];
     assert!(failing.iter().all(|[pass, _, fail]| *pass < 0.01 && *fail >= 0.95), "{failing:?}");
     assert_eq!(gate_shares("two results", 10, 2, |_| 1.0), [0.0, 1.0, 0.0]);
+}
+
+#[test]
+fn a_gate_does_not_pass_on_failed_requests_or_shorter_replies() {
+    let status = |latest: &[(&str, f64)], allows_different_work| {
+        let mut results = days(0, 12, |_, _| 1.0);
+        let usual = [("requests", 100.0), ("errors", 0.0), ("asked_output_tokens", 800.0), ("output_tokens", 800.0)];
+        for (day, result) in results.iter_mut().enumerate() {
+            for (key, value) in usual.iter().chain(latest.iter().filter(|_| day == 11)) {
+                result.runs.iter_mut().for_each(|run| run.metrics.set(*key, *value));
+            }
+        }
+        let mut history = history(&results);
+        history.apply_gate(&["ttft_p95:10%".parse().unwrap()], allows_different_work).unwrap();
+        history.outcome(false).status
+    };
+    assert_eq!(status(&[], false), Status::Passed);
+    assert_eq!(status(&[("errors", 96.0), ("error_rate", 0.96)], false), Status::Inconclusive);
+    assert_eq!(status(&[("output_tokens", 300.0)], false), Status::Inconclusive);
+    assert_eq!(status(&[("output_tokens", 300.0)], true), Status::Passed);
 }
 
 #[test]

@@ -66,6 +66,10 @@ impl<'a> Source<'a> {
 }
 
 impl Report {
+    pub fn worst_check(&self) -> Option<GateOutcome> {
+        self.checks.iter().map(|check| check.outcome).max()
+    }
+
     /// With `all_metrics`, comparisons show every metric.
     pub fn new(all_metrics: bool) -> Self {
         Self { all_metrics, ..Self::default() }

@@ -14,7 +14,8 @@ pub fn gated(found: Answer, subject: &str, checks: &[GateCheck]) -> Answer {
     let subject = opening(subject);
     let deciding: Vec<_> = checks.iter().filter(|check| check.outcome == gate).collect();
     let metrics = named(deciding.iter().map(|check| metric::label(&check.metric)));
-    let reason = capitalized(&printable(&deciding[0].reason, 400)) + ".";
+    let which = if deciding.len() > 1 { metric::label(&deciding[0].metric) + ", " } else { String::new() };
+    let reason = capitalized(&(which + &printable(&deciding[0].reason, 400))) + ".";
     let answer = match gate {
         GateOutcome::Pass => found.under(format!("{subject} is within every limit.")),
         GateOutcome::Inconclusive => found.under(reason).under(format!("The gate on {metrics} is inconclusive.")),

@@ -156,8 +156,12 @@ fn totals(plan: &Plan, estimate: &DryRunEstimate) -> Document {
         (None, Some(_)) => "give --input-price and --output-price".into(),
         (None, None) => open("--max-cost"),
     };
+    let is_counted = matches!(plan.length, RunLength::Requests(_));
     let rows = [
-        ("requests", estimate.requests.map_or(open("--requests"), grouped)),
+        (
+            "requests",
+            estimate.requests.map_or(open(if is_counted { "--max-total-tokens" } else { "--requests" }), grouped),
+        ),
         ("prompt tokens", estimate.prompt_tokens.map_or(each(plan.mean_tokens().0), grouped)),
         ("output tokens", output_tokens.map_or(each(plan.mean_tokens().1), grouped)),
         ("time", estimate.duration_s.map_or(open("--max-time"), |seconds| Nanos::from_secs_f64(seconds).to_string())),

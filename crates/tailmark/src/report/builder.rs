@@ -89,16 +89,19 @@ impl<'a> ReportBuilder<'a> {
 
     pub fn finish(self) -> Report {
         let (outcome, inconclusive) = (outcome_of_all(&self.compared, self.verdict), self.verdict.inconclusive_as());
-        Report { outcome, page: self.page, inconclusive }
+        Report { outcome, warnings: Vec::new(), page: self.page, inconclusive }
     }
 
     /// A history is a report by itself.
     pub fn finish_with_history(mut self, mut history: History) -> Result<Report, Error> {
         let limits = &self.verdict.fail_on_regression;
-        history.apply_gate(limits).map_err(|why| Error::usage(format!("--fail-on-regression: {why}")))?;
+        history
+            .apply_gate(limits, self.verdict.allow_different_workloads)
+            .map_err(|why| Error::usage(format!("--fail-on-regression: {why}")))?;
         self.page.add_history(&history);
         let outcome = if self.has_gate() { self.verdict.decide(history.outcome(false)) } else { Outcome::new([]) };
-        Ok(Report { outcome, ..self.finish() })
+        let warnings = history.warnings.into_iter().chain(history.series.into_iter().flat_map(|it| it.warnings));
+        Ok(Report { outcome, warnings: warnings.collect(), ..self.finish() })
     }
 
     /// `results` are of one kind, and there is at least one.

@@ -4,7 +4,7 @@ mod builder;
 mod files;
 
 use tailmark_analysis::Outcome;
-use tailmark_core::GateOutcome;
+use tailmark_core::{GateOutcome, Warning};
 
 use self::builder::ReportBuilder;
 pub use self::files::ReportSpec;
@@ -28,6 +28,8 @@ crate::choices! {
 pub struct Report {
     /// That of the gate that the report was asked for, and not of those that its results were measured under.
     pub outcome: Outcome,
+    /// Those of a history, which no other command shows.
+    pub warnings: Vec<Warning>,
     page: tailmark_report::Report,
     inconclusive: GateOutcome,
 }
@@ -36,6 +38,11 @@ impl Report {
     /// The one that its page opens with.
     pub fn answer(&self) -> Option<&tailmark_report::Answer> {
         self.page.answer()
+    }
+
+    /// What the worst of its checks came to, those stored with its results too. JUnit lists the same checks.
+    pub fn checked(&self) -> Outcome {
+        Outcome::of_gates([self.page.worst_check()])
     }
 
     /// The whole text of its file.

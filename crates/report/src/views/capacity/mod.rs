@@ -17,7 +17,7 @@ use super::{comparison, plan};
 use crate::format::{
     clause, counted, estimate, grouped, headings, join, level, number, percent, printable, significant, value, when,
 };
-use crate::model::{Document, Span, Style, Table, bad, caution, dim, good, strong};
+use crate::model::{Answer, Document, Span, Style, Table, Tone, bad, caution, dim, good, strong};
 
 fn load(plan: &Plan, config: &SearchConfig) -> String {
     let model = match plan.shape {
@@ -81,22 +81,24 @@ pub fn start(search: &CapacityResult) -> Document {
 
 /// The answer to `--dry-run`.
 pub fn dry_run(plan: &Plan, config: &SearchConfig, prices: Option<Prices>) -> Document {
+    let answered = |time: &str, detail: &str| {
+        let answer = Answer::new(Tone::Neutral, format!("{time}. Nothing was sent."));
+        let body =
+            || text!("{}\n{detail}\n--max-time, --max-total-tokens and --max-cost bound it.\n", load(plan, config));
+        stack![answer, body().abridging([body()])]
+    };
     if let Some(time) = replay_time(plan) {
-        return text!(
-            "{}\n\n{time}\n--max-time, --max-total-tokens and --max-cost bound it. Nothing was sent.\n",
-            load(plan, config)
-        );
+        return answered("The time depends on the speeds that are tried", &time);
     }
     let (time, (prompt, output)) = (config.typical_time(), plan.mean_tokens());
     let counts @ [_, prompt_tokens, output_tokens] = [1.0, prompt, output].map(|each| (time.secs() * each) as u64);
     let cost = clause(", for $", prices.map(|it| number(TokenUsage { prompt_tokens, output_tokens }.cost(it))), "");
     let [requests, prompt, output] = counts.map(grouped);
-    text!(
-        "{}\n\nThis takes about {time} and its warm-ups, and longer after each miss. For each request a second that the server\n\
-         holds, it sends about {requests} requests, {prompt} prompt tokens and {output} output tokens{cost}.\n\
-         --max-time, --max-total-tokens and --max-cost bound it. Nothing was sent.\n",
-        load(plan, config)
-    )
+    let sent = format!(
+        "For each request a second that the server holds, it sends about {requests} requests, {prompt} prompt tokens and \
+         {output} output tokens{cost}."
+    );
+    answered(&format!("This would take about {time}, plus warm-ups and more after each miss"), &sent)
 }
 
 /// A line for a step that has ended, without a line break.

@@ -61,7 +61,7 @@ pub fn progress(done: u64, planned: u64, failed: u64, left: Option<Nanos>) -> Do
 }
 
 /// The answer to `--dry-run`. `heading` says what would be asked.
-pub fn dry_run(heading: Document, estimate: &DryRunEstimate) -> Document {
+pub fn dry_run(heading: &dyn Fn() -> Document, estimate: &DryRunEstimate) -> Document {
     let count = |count: Option<u64>| or_dash(count.map(grouped));
     let cost = estimate.cost.map(|cost| format!("up to about ${}", number(cost)));
     let rows = [
@@ -71,12 +71,8 @@ pub fn dry_run(heading: Document, estimate: &DryRunEstimate) -> Document {
         ("time", "depends on the server's speed; --max-time bounds it".into()),
         ("cost", cost.unwrap_or("give --input-price and --output-price".into())),
     ];
-    stack![
-        plan::dry_run_answer("up to", estimate),
-        "\n",
-        heading,
-        plan::totals_table(&rows, estimate.upper_bound(false))
-    ]
+    let body = || stack![heading(), plan::totals_table(&rows, estimate.upper_bound(false))];
+    stack![plan::dry_run_answer("up to", estimate), body().abridging([body()])]
 }
 
 fn background(common: &EvalCommon) -> Option<String> {

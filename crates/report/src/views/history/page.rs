@@ -119,7 +119,7 @@ impl Report {
         let checks = &series.gate_checks;
         let answer = gated(Answer::new(tone, format!("{start}{headline}.")), name.unwrap_or("The history"), checks);
         let body = stack![gate(GateCheck::worst(checks), checks), latest_events, earlier, subject, unlike];
-        self.announce(answer, body);
+        self.announce(answer.simulated(setup.simulated), body);
         self.simulated |= setup.simulated;
         self.warn(None, series.warnings.iter().map(|it| warnings([&prefixed(&start, it)])));
         self.add_checks(name.unwrap_or("History"), &outcome, |kind| {

@@ -170,6 +170,10 @@ fn clipped(mut line: Line, width: usize) -> Line {
                 used <= width
             });
         }
+        // Not in the middle of a word.
+        if let Some(last) = line.iter_mut().rfind(|span| !span.text.is_empty()) {
+            last.text.truncate(last.text.rfind(' ').filter(|at| *at > 1).unwrap_or(last.text.len()));
+        }
         line.push("…".into());
     }
     line
