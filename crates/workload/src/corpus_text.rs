@@ -3,10 +3,9 @@
 use serde_json::{Map, Value};
 use tailmark_core::random::mix;
 use tailmark_core::{CacheBusting, CorpusConfig, Plan, PromptBody, PromptSegment};
-use tailmark_util::json::items;
 
 use crate::PromptGenerator;
-use crate::corpus::content::{message, text_part};
+use crate::corpus::content::{calls_of, message, text_part};
 use crate::corpus::{CorpusRow, Input};
 use crate::session_layout::real_reply;
 
@@ -37,8 +36,8 @@ impl CorpusText<'_> {
                 }
             }
             // A recorded tool result answers the recorded call, and no other.
-            let is_recorded =
-                !own.reply.is_empty() && (!self.plan.history.is_real() || own.reply.iter().any(calls_a_tool));
+            let is_recorded = !own.reply.is_empty()
+                && (!self.plan.history.is_real() || own.reply.iter().flat_map(calls_of).next().is_some());
             match real_reply(replies, at as usize, turn as usize).filter(|_| !is_recorded) {
                 _ if at == turn => {}
                 Some(real) => messages.push(message("assistant", real.as_str())),
@@ -80,12 +79,4 @@ impl CorpusText<'_> {
             },
         }
     }
-}
-
-fn calls_a_tool(reply: &Value) -> bool {
-    let is_call = |it: &Value| ["tool_use", "function_call"].iter().any(|kind| it["type"] == *kind);
-    !items(&reply["tool_calls"]).is_empty()
-        || reply["function_call"].is_object()
-        || is_call(reply)
-        || items(&reply["content"]).iter().any(is_call)
 }

@@ -22,7 +22,7 @@ crate::spec! {
         window: Option<TimeWindow> = key(Load, Harmless).value("FROM..TO");
         /// Multiply the lengths of a trace without text, as in 0.02 or 1/32
         scale: Option<Scale> = key(Load, Harmless).value("F");
-        /// Leave out the rows that have a longer prompt
+        /// Leave out the rows, and whole sessions, that have a longer prompt
         max_prompt_tokens: Option<NonZeroU32> as count::<100_000_000> = key(Load, Harmless).value("N");
         /// End each session after this many turns
         max_turns: Option<NonZeroU32> as count::<1000> = key(Load, Harmless).value("N");

@@ -91,6 +91,14 @@ pub(crate) fn has_images(row: &CorpusRow) -> bool {
     row.messages().flat_map(media_of).any(|part| kind_of(part).contains("image"))
 }
 
+/// A message's calls of tools, in the shape of any API. Each has a `name`, and `arguments` or an `input`.
+pub fn calls_of(message: &Value) -> impl Iterator<Item = &Value> {
+    let of_chat = items(&message["tool_calls"]).iter().map(|call| call.get("function").unwrap_or(call));
+    let parts = items(&message["content"]).iter().chain([message]);
+    let of_parts = parts.filter(|part| ["tool_use", "function_call"].contains(&kind_of(part)));
+    of_chat.chain(message.get("function_call").filter(|call| call.is_object())).chain(of_parts)
+}
+
 /// The reasoning that the chat API keeps beside a message's content.
 pub(crate) fn reasoning_of(message: &Value) -> Option<&str> {
     ["reasoning_content", "reasoning"].iter().find_map(|name| message[name].as_str()).filter(|text| !text.is_empty())

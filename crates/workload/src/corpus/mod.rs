@@ -25,7 +25,7 @@ mod tokenized;
 mod write;
 
 pub use blocks::Blocks;
-pub use content::text_of;
+pub use content::{calls_of, text_of};
 pub use counter::{ApproxTokenCounter, AsChat, TokenCounter};
 pub use describe::{Arrivals, CorpusStats, NamedCount, SessionStats, Spread};
 pub use distribution::LengthSummary;

@@ -113,7 +113,7 @@ impl Corpus {
         let (details, turns, layouts, findings) = Default::default();
         let mut corpus = Self { raw, details, turns, layouts, findings };
         let (mut prefixes, mut are_kept, mut too_long) = (Prefixes::default(), Vec::new(), 0);
-        let mut scratch = Examined::default();
+        let (mut scratch, mut drops_sessions) = (Examined::default(), false);
         while are_kept.len() < rows.len() && corpus.details.len() < max_rows {
             // Rows past those wanted cost time to count, unless many are being left out.
             let wanted = (max_rows - corpus.details.len()).saturating_add(too_long).min(BATCH_ROWS);
@@ -137,6 +137,7 @@ impl Corpus {
                 let fits = corpus.raw.selection.admits_prompt(examined.lengths.longest_prompt());
                 are_kept.push(fits);
                 too_long += usize::from(!fits);
+                drops_sessions |= !fits && examined.lengths.turns.len() > 1;
                 if fits {
                     corpus.add(row, examined, &mut prefixes).map_err(spool_error)?;
                 }
@@ -144,7 +145,7 @@ impl Corpus {
         }
         corpus.layouts.flush().map_err(spool_error)?;
         corpus.findings.commonest = prefixes.commonest;
-        corpus.raw.origin.warnings.extend(left_out_as_long(too_long as u64, are_kept.len() as u64)?);
+        corpus.raw.origin.warnings.extend(left_out_as_long(too_long as u64, are_kept.len() as u64, drops_sessions)?);
         corpus.raw.origin.warnings.extend(corpus.findings.mismatches.map(unlike_recorded));
         corpus.raw.origin.warnings.extend(drifted(corpus.findings.rows_drifted));
         let mut are_kept = are_kept.into_iter();
@@ -231,10 +232,15 @@ impl Examined {
 }
 
 /// Fails if no row is left.
-pub(crate) fn left_out_as_long(too_long: u64, of: u64) -> ParseResult<Option<Warning>> {
+pub(crate) fn left_out_as_long(too_long: u64, of: u64, has_sessions: bool) -> ParseResult<Option<Warning>> {
     let rows = counted(of, "row");
+    ensure!(
+        too_long < of || !has_sessions,
+        "has no session wholly within --max-prompt-tokens; raise it, or give --max-turns"
+    );
     ensure!(too_long < of, "has no prompt within --max-prompt-tokens, in {rows}; raise it");
-    let message = format!("left out {} of {rows} with a prompt over --max-prompt-tokens", grouped(too_long));
+    let bias = if has_sessions { "; sessions go whole, so short ones are favoured, which --scale avoids" } else { "" };
+    let message = format!("left out {} of {rows} with a prompt over --max-prompt-tokens{bias}", grouped(too_long));
     Ok((too_long > 0).then(|| Warning::new(WarningCode::CorpusRead, message)))
 }
 

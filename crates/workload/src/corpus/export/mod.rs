@@ -112,6 +112,7 @@ impl Export {
         let spooling = |error| options.error(spool_error(error));
         let (mut index, mut source) = (StrataIndex::new().map_err(spooling)?, Distributions::default());
         let (mut estimated, mut zero, mut counts) = (Estimated::default(), None::<Nanos>, RowCounts::default());
+        let mut drops_sessions = false;
         let count = |row: CorpusRow| {
             let lengths = RowLengths { pieces: <_>::default(), ..measurer.measure(&row) };
             let stratum = self.strata.map_or(0, |strata| strata.of(&row, &lengths));
@@ -129,11 +130,14 @@ impl Export {
                 estimated.include(lengths.estimated);
                 zero = zero.into_iter().chain(time).min();
             }
+            drops_sessions |= stratum.is_none() && lengths.turns.len() > 1;
             index.count(stratum).map_err(spool_error)
         };
         let mut origin = reader.scan(count, add).map_err(|problem| options.error(problem))?;
         let (source_rows, too_long) = (index.rows, index.excluded);
-        origin.warnings.extend(left_out_as_long(too_long, source_rows + too_long).map_err(|it| options.error(it))?);
+        origin.warnings.extend(
+            left_out_as_long(too_long, source_rows + too_long, drops_sessions).map_err(|it| options.error(it))?,
+        );
 
         let size = self.size.map_or(u64::MAX, |size| size.get().into());
         let mut draw = index.draw(size, self.seed).map_err(spooling)?;

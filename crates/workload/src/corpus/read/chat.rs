@@ -114,7 +114,9 @@ pub(super) fn reply(value: Value) -> (Vec<Value>, Option<Value>) {
 
 fn without_bookkeeping(reply: &Value) -> Value {
     let mut kept = Map::from_iter([("role".into(), "assistant".into()), ("content".into(), reply["content"].clone())]);
-    kept.extend(reply.get("tool_calls").filter(|it| !is_blank(it)).map(|calls| ("tool_calls".into(), calls.clone())));
+    for name in ["tool_calls", "function_call"] {
+        kept.extend(reply.get(name).filter(|it| !is_blank(it)).map(|calls| (name.into(), calls.clone())));
+    }
     kept.into()
 }
 

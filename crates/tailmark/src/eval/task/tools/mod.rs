@@ -15,7 +15,7 @@ use tailmark_core::{Warning, WarningCode};
 use tailmark_util::file::FileError;
 use tailmark_util::json::{items, plain_text};
 use tailmark_util::text::{counted, printable};
-use tailmark_workload::corpus::{CorpusRow, Input, RawCorpus, ReadOptions};
+use tailmark_workload::corpus::{CorpusRow, Input, RawCorpus, ReadOptions, calls_of};
 
 pub(super) use self::apis::for_api;
 use super::file::Dataset;
@@ -56,7 +56,8 @@ pub(super) fn recorded(path: &Path, scoring: Scoring, max_items: usize) -> Resul
         let row = row.map_err(|error| FileError::new(path, error))?;
         for turn in (0..row.turns.len()).filter(|turn| offers_tools(&row, *turn) && !row.turns[*turn].reply.is_empty())
         {
-            let Some(calls) = calls_in(&row.turns[turn].reply) else {
+            let Some(calls) = row.turns[turn].reply.iter().flat_map(calls_of).map(call_in).collect::<Option<Vec<_>>>()
+            else {
                 malformed += 1;
                 continue;
             };
@@ -133,17 +134,7 @@ fn item(
     (Item { question: Question::WithTools { messages, fields }, worked: None, record }, identity.len())
 }
 
-/// In the shape of any API. `None` if one is malformed.
-fn calls_in(reply: &[Value]) -> Option<Vec<ExpectedCall>> {
-    let mut calls = Vec::new();
-    for message in reply {
-        calls.extend(items(&message["tool_calls"]).iter().map(|call| call.get("function").unwrap_or(call)));
-        let parts = items(&message["content"]).iter().chain([message]);
-        calls.extend(parts.filter(|part| part["type"] == "tool_use" || part["type"] == "function_call"));
-    }
-    calls.into_iter().map(call_in).collect()
-}
-
+/// `None` if it is malformed.
 fn call_in(call: &Value) -> Option<ExpectedCall> {
     let arguments = parse_arguments(&call.get("arguments").or(call.get("input")).map(plain_text).unwrap_or_default())?;
     Some(ExpectedCall { name: call["name"].as_str()?.into(), arguments, defaults: Map::new() })
