@@ -161,7 +161,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program")
     parser.add_argument("table", choices=["race", "claims"])
-    parser.add_argument("--problems", default="0,2,3,4,5,6,7,8")
+    parser.add_argument("--problems", default=",".join(map(str, range(200, 214))))
     parser.add_argument("--seeds", type=int, default=9)
     parser.add_argument("--no-rivals", action="store_true")
     arguments = parser.parse_args()

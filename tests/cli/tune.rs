@@ -80,6 +80,16 @@ fn an_slo_that_no_setting_meets_fails_and_one_that_only_another_meets_names_it()
     );
 }
 
+#[test]
+fn a_setting_that_refuses_the_largest_requests_does_not_win() {
+    let flags = "--set max_num_seqs=2,max_model_len=32768 --grid max_model_len=32768,1024 --mix 97:32/8,3:16000/8";
+    let command =
+        format!("tune --sim --set step_ms=20 {flags} --slo ttft_p95:1s --max-time 1h --start-time 10s --json");
+    let result = Desk::new().tailmark(&command).json();
+    let fault = result["ranking"][1]["fault"].as_str().unwrap_or_default();
+    assert!(result["best"]["setting"] == 0 && fault.contains("of requests"), "{}", result["ranking"]);
+}
+
 impl Desk {
     fn tune_servers(&self, command: &str, flags: &str) -> Ran {
         let mut tune = self.command(&format!("tune --slo ttft_p95:300ms --output-tokens 4 --prompt-tokens 16 {flags}"));

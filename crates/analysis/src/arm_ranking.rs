@@ -9,6 +9,7 @@ use crate::result::experiment::{ArmRanking, ArmResult, RankedArm};
 
 /// Two arms need no more than their comparison.
 const MIN_ARMS: usize = 3;
+const MIN_REPLY_SHARE: f64 = 0.8;
 
 /// For each load that has three arms or more. `metrics` are the main ones, which were registered.
 pub fn rank_arms(arms: &[ArmResult], metrics: &[String]) -> Vec<ArmRanking> {
@@ -30,6 +31,14 @@ fn criterion(arms: &[ArmResult], metrics: &[String]) -> Option<String> {
         .find(|key| arms.iter().any(|arm| arm.result.summary.get(key).is_some_and(|it| it.mean > 0.0)))
 }
 
+/// Shorter replies than the baseline's would flatter a latency.
+fn does_less(arm: &ArmResult, baseline: &ArmResult) -> bool {
+    let total =
+        |arm: &ArmResult, key| arm.result.counted_runs().iter().filter_map(|run| run.metrics.get(key)).sum::<f64>();
+    let reply = |arm| total(arm, metric::OUTPUT_TOKENS) / total(arm, metric::REQUESTS);
+    reply(arm) < MIN_REPLY_SHARE * reply(baseline)
+}
+
 fn is_latency(key: &str) -> bool {
     key.parse::<metric::LatencyMetric>().is_ok()
 }
@@ -46,7 +55,9 @@ fn rank(arms: &[ArmResult], metrics: &[String]) -> Option<ArmRanking> {
     let (levels, noise) = two_way(&scores);
     let is_sound = |at: usize| {
         let result = &arms[at].result;
-        result.slo_outcome() != Some(GateOutcome::Fail) && result.too_many_errors().is_none()
+        result.slo_outcome() != Some(GateOutcome::Fail)
+            && result.too_many_errors().is_none()
+            && !does_less(&arms[at], &arms[0])
     };
     let mut order: Vec<_> = (0..arms.len()).collect();
     let merit = |at: &usize| (levels[*at].is_some(), is_sound(*at), levels[*at]);

@@ -206,7 +206,7 @@ pub struct RankedArm {
     /// Those that count.
     pub runs: usize,
     pub value: Option<f64>,
-    /// It neither misses the SLO nor fails too many requests. Other arms come after those.
+    /// It does not miss the SLO, fail too many requests or give far shorter replies. Other arms come after those.
     pub is_sound: bool,
     /// It is behind the first by more than noise.
     pub behind: bool,

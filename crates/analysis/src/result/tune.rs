@@ -37,6 +37,13 @@ pub struct TuneResult {
 
 deref_to_header!(TuneResult, ExperimentStop);
 
+impl TuneResult {
+    /// Whether its capacities are fit to show. Sessions outlast its windows, which then overstate their rate.
+    pub fn has_rates(&self) -> bool {
+        !self.lacks_bursts && self.plan.max_turns() == 1
+    }
+}
+
 /// All that decides what is tried next. Settings are numbered through the grid, with the last key changing fastest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TuneSearch {
@@ -90,11 +97,12 @@ impl TuneSearch {
         self.trials.iter().filter(move |trial| trial.setting == setting)
     }
 
-    /// Why a setting can't be recommended: it failed its accuracy gate, or at least half of its server starts failed.
+    /// Why a setting can't be recommended: it does less work, it failed its accuracy gate, or at least half of its server starts failed.
     pub fn fault(&self, setting: usize) -> Option<&str> {
         let failed: Vec<_> = self.trials_of(setting).filter(|trial| trial.failure.is_some()).collect();
         let measured = self.trials_of(setting).filter(|trial| trial.capacity.is_some()).count();
-        let of_gate = failed.iter().find(|trial| trial.phase == TrialPhase::Accuracy && setting != TODAY);
+        let of_gate =
+            failed.iter().find(|trial| trial.does_less || (trial.phase == TrialPhase::Accuracy && setting != TODAY));
         let of_starts = failed.iter().filter(|trial| trial.phase != TrialPhase::Accuracy);
         let is_unreliable = of_starts.clone().count() >= measured;
         of_gate.or(of_starts.last().filter(|_| is_unreliable))?.failure.as_deref()
@@ -162,6 +170,8 @@ pub struct Trial {
     /// confirmation.
     pub estimate: Option<f64>,
     pub failure: Option<String>,
+    /// The failure is that it does less work than today's setting, which rules it out for good.
+    pub does_less: bool,
     /// With the server's start and stop.
     pub total_s: f64,
 }
@@ -176,6 +186,9 @@ pub struct TuneWindow {
     pub load_s: f64,
     /// Each metric over its limit, so above 1 is a miss: those of the SLO by their keys, `backlog` and `errors`.
     pub ratios: BTreeMap<String, f64>,
+    /// Of the measured requests.
+    pub succeeded: u64,
+    pub failed: u64,
     /// The rate that a server which fell behind did serve.
     pub served: Option<f64>,
     /// The mean number of requests in flight.

@@ -15,6 +15,8 @@ use crate::result::{Bottleneck, Run, RunResult};
 
 /// A smaller difference between two settings is of no practical weight.
 pub const MARGIN: f64 = 0.02;
+/// A rate under this share of a setting's capacity meets the SLO.
+const SURE_SHARE: f64 = 0.7;
 
 /// Fills in a setting from its runs. `judged` names the cost and the latency.
 pub fn record_runs(setting: &mut GridPoint, mut measurement: RunResult, judged: [&str; 2]) {
@@ -34,7 +36,12 @@ pub fn record_runs(setting: &mut GridPoint, mut measurement: RunResult, judged: 
     setting.runs.iter_mut().for_each(|values| values.retain(|key, _| judged.contains(&key)));
     let is_whole = setting.runs.len() == measurement.plan.repeat.get() as usize
         && setting.runs.iter().all(|run| judged.iter().all(|key| run.get(key).is_some_and(|value| value > 0.0)));
-    let unmet = crate::judge_slo(&measurement.plan, &runs).into_iter().filter(|it| it.outcome != GateOutcome::Pass);
+    // The capacity settles what these runs are too short to show.
+    let rate = measurement.plan.shape.rate().filter(|_| measurement.plan.is_steady_open_loop());
+    let has_room = setting.capacity.zip(rate).is_some_and(|(capacity, rate)| rate <= SURE_SHARE * capacity);
+    let is_unmet =
+        |it: &SloFinding| it.outcome == GateOutcome::Fail || (it.outcome == GateOutcome::Inconclusive && !has_room);
+    let unmet = crate::judge_slo(&measurement.plan, &runs).into_iter().filter(is_unmet);
     let missed = unmet.rev().max_by_key(|finding| finding.outcome);
     (setting.status, setting.reason) = match missed {
         _ if !is_whole => {

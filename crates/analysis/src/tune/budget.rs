@@ -6,7 +6,7 @@ use tailmark_stats::median;
 use crate::result::tune::{TrialPhase, TunePlan, TuneSearch, TuneWindow};
 
 /// The fewest pairs of server starts that can confirm a gain.
-pub(super) const MIN_PAIRS: u32 = 3;
+const MIN_PAIRS: u32 = 3;
 /// The pairs that a confirmation should have, and its share of the time: for a lead over [`CLEAR_LEAD`], and for a
 /// smaller one. Noise between starts hides a small gain, and only more starts reduce it.
 const PAIRS: [u32; 2] = [4, 10];

@@ -2,7 +2,6 @@
 
 use tailmark_stats::mean;
 
-use super::budget::MIN_PAIRS;
 use super::evidence::Evidence;
 use super::gain::{Gain, pairs};
 use super::search::is_cleared;
@@ -11,7 +10,7 @@ use crate::result::tune::{
 };
 use crate::sim_sweep::MARGIN;
 
-/// Without a whole confirmation, a winner is named only where the search has it this far ahead, in logarithms.
+/// A winner that is not confirmed is named only where it is this far ahead, in logarithms.
 const CLEAR_LEAD: f64 = 0.2;
 /// An effect is given only where it is known to this share, or to half of its size.
 const MAX_UNCERTAINTY: f64 = 0.06;
@@ -51,7 +50,7 @@ pub fn conclude(search: &TuneSearch, gpu_price: Option<f64>, commands: &[String]
         own
     });
     let is_named = |own: &TunedSetting| {
-        let leads_clearly = own.pairs < MIN_PAIRS && own.gain.is_some_and(|gain| gain.ln_1p() >= CLEAR_LEAD);
+        let leads_clearly = own.gain.is_some_and(|gain| gain.ln_1p() >= CLEAR_LEAD);
         is_cleared(search, own.setting) && (own.confirmed || leads_clearly || today.is_none())
     };
     TuneFindings {

@@ -25,6 +25,9 @@ const OVERSHOOT: f64 = 0.02;
 const FIRST_STEP: f64 = 0.2;
 /// A setting whose replies fall under this share of today's length would win by doing less work.
 const MIN_OUTPUT_SHARE: f64 = 0.98;
+/// So would one that fails this many requests, and this many times today's share.
+const MIN_FAILED: u64 = 3;
+const MAX_FAILURE_FACTOR: f64 = 2.0;
 
 /// One window to send.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,7 +127,8 @@ fn next_rate(found: &Crossing, sent: usize, first_step: f64) -> f64 {
 /// Adds a trial to the search. One that `is_whole` has had all its windows, and gets its capacity.
 pub fn end_trial(search: &mut TuneSearch, mut trial: Trial, is_whole: bool) {
     if is_whole && trial.failure.is_none() && trial.phase != TrialPhase::Accuracy {
-        trial.failure = short_replies(search, &trial);
+        trial.failure = short_replies(search, &trial).or_else(|| lost_requests(search, &trial));
+        trial.does_less = trial.failure.is_some();
         let is_lost = |found: &Crossing| {
             let sent = trial.windows.iter().filter(|window| !window.is_probe).count();
             found.is_unreachable || (found.passed.is_none() && sent >= MAX_WINDOWS[1])
@@ -144,4 +148,18 @@ fn short_replies(search: &TuneSearch, trial: &Trial) -> Option<String> {
     let today = search.trials_of(TODAY).find_map(|trial| share(&trial.windows)).filter(|share| *share > 0.995)?;
     let own = share(&trial.windows).filter(|own| *own < MIN_OUTPUT_SHARE * today && trial.setting != TODAY)?;
     Some(format!("it cuts replies short, to {} of the tokens asked for", percent(own)))
+}
+
+/// An SLO on p95 would let a setting win by refusing the largest requests. Only windows that passed count, since
+/// overload causes failures too.
+fn lost_requests(search: &TuneSearch, trial: &Trial) -> Option<String> {
+    let counts = |setting: usize, latest: Option<&Trial>| {
+        let windows = search.trials_of(setting).chain(latest).flat_map(|it| &it.windows).filter(|it| it.passed());
+        let (failed, all) = windows.fold((0, 0), |sum, it| (sum.0 + it.failed, sum.1 + it.failed + it.succeeded));
+        (failed, failed as f64 / all.max(1) as f64)
+    };
+    let ((failed, own), (_, today)) = (counts(trial.setting, Some(trial)), counts(TODAY, None));
+    let is_worse = trial.setting != TODAY && failed >= MIN_FAILED && own > MAX_FAILURE_FACTOR * today;
+    is_worse
+        .then(|| format!("it fails {} of requests within its capacity, and today's {}", percent(own), percent(today)))
 }

@@ -188,6 +188,8 @@ impl<'a> WindowWatch<'a> {
             is_probe,
             load_s: self.now.secs(),
             ratios: ratios.into_iter().map(|(key, it)| (key, it.clamp(RATIO_RANGE[0], RATIO_RANGE[1]))).collect(),
+            succeeded: self.replies as u64,
+            failed: self.failed as u64,
             served: Some(served).filter(|served| self.is_lost && *served < BEHIND * rate),
             in_flight: mean(self.in_flight).unwrap_or(0.0),
             fill_s: self.backlog.fill().secs(),

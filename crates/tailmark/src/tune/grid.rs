@@ -22,6 +22,8 @@ const GPU_FLAGS: [&[&str]; 3] = [
 const SHARED_GPUS_FLAG: &str = "--enable-dp-attention";
 /// Keys that multiply the GPUs unless they fill a flag above.
 const GPU_KEYS: [&str; 5] = ["tp", "pp", "dp", "gpus", "replicas"];
+/// A flag or variable with one of these in its name may change the GPUs, in a way that can't be counted.
+const GPU_SIGNS: [&str; 5] = ["tensor-par", "pipeline-par", "data-par", "visible-devices", "gpus"];
 
 impl Value for TuneKey {
     fn text(&self) -> String {
@@ -108,12 +110,28 @@ pub(super) fn gpus(
         (others.peek().is_some() || by_flags[0] == 1) && others.all(|(_, gpus)| *gpus == by_flags[0])
     };
     let keys = today.keys().filter(|key| GPU_KEYS.contains(&key.to_lowercase().as_str())).filter(is_uncounted);
-    by_keys(&keys.cloned().collect::<Vec<_>>(), &by_flags)
+    let gpus = by_keys(&keys.cloned().collect::<Vec<_>>(), &by_flags)?;
+    let signs = |command: &str| {
+        let is_sign = |pair: &&[String]| GPU_SIGNS.iter().any(|sign| pair[0].to_lowercase().contains(sign));
+        flag_words(command).windows(2).filter(is_sign).map(<[String]>::to_vec).collect::<Vec<_>>()
+    };
+    let (is_level, first) = (gpus.iter().all(|own| *own == gpus[0]), signs(&settings[0].1));
+    let is_shared = settings[0].1.contains(SHARED_GPUS_FLAG);
+    let advice = "name the keys that multiply them in --gpu-keys, or give --gpu-keys none";
+    refuse_if!(
+        is_level && !is_shared && settings.iter().any(|it| signs(&it.1) != first),
+        "the grid seems to change the GPUs; {advice}"
+    );
+    Ok(gpus)
+}
+
+/// With each `=` between a name and its value as a break, and `_` as `-`.
+fn flag_words(command: &str) -> Vec<String> {
+    flat_words(command).iter().flat_map(|word| word.splitn(2, '=')).map(|word| word.replace('_', "-")).collect()
 }
 
 fn gpus_of_command(command: &str) -> u32 {
-    let words = flat_words(command);
-    let words: Vec<_> = words.iter().flat_map(|word| word.splitn(2, '=')).map(|word| word.replace('_', "-")).collect();
+    let words = flag_words(command);
     let value =
         |names: &&[&str]| words.windows(2).rfind(|pair| names.contains(&pair[0].as_str()))?[1].parse::<u32>().ok();
     let counted = if words.iter().any(|word| word == SHARED_GPUS_FLAG) { &GPU_FLAGS[..2] } else { &GPU_FLAGS };
@@ -144,6 +162,10 @@ mod tests {
         assert_eq!(of("n", "ssh h 'sglang --tp 4 --dp {} --enable-dp-attention'", &[], None), Some(vec![4, 4]));
         assert_eq!(of("tp", "TP={} ./serve", &[], Some(2)), Some(vec![2, 4]));
         assert_eq!(of("tp", "TP={} ./serve", &["none"], None), Some(vec![1, 1]));
+        assert_eq!(
+            [of("n", "serve --tensor-parallel {}", &[], None), of("n", "CUDA_VISIBLE_DEVICES={} serve", &[], None)],
+            [None, None]
+        );
         assert_eq!(of("replicas", "./serve {} -tp 4", &[], None), Some(vec![4, 8]));
         assert_eq!(of("tp", "serve -tp {} -pp 2", &[], None), Some(vec![2, 4]));
         let both = |(tp, pp): (&str, &str)| {

@@ -81,8 +81,8 @@ impl Trials<'_> {
         let result = &mut *self.result;
         (result.search.elapsed, result.servers) = (servers.elapsed(), servers.log());
         result.findings = conclude(&result.search, result.plan.telemetry.gpu_price, self.commands);
-        let (lacks_bursts, TuneFindings { best, challenger, .. }) = (result.lacks_bursts, &mut result.findings);
-        best.iter_mut().chain(challenger).filter(|_| lacks_bursts).for_each(|it| it.dollars_per_mtok = None);
+        let (has_rates, TuneFindings { best, challenger, .. }) = (result.has_rates(), &mut result.findings);
+        best.iter_mut().chain(challenger).filter(|_| !has_rates).for_each(|it| it.dollars_per_mtok = None);
     }
 
     fn save(&mut self, servers: &mut dyn Servers) {

@@ -23,9 +23,9 @@ pub fn answer(it: &Experiment) -> Answer {
         ([], _) => None,
     };
     let found = found.map(|found| match leader(it) {
-        Some(leader) if it.gate.is_none() => Answer::new(Tone::Neutral, leader)
-            .simulated(measured.iter().any(|arm| arm.result.simulated))
-            .note(found.headline),
+        Some(leader) if it.gate.is_none() => {
+            Answer::new(Tone::Neutral, leader).simulated(measured.iter().any(|arm| arm.result.simulated))
+        }
         leader => found.note(leader),
     });
     // Among many arms, some are expected to miss the SLO.

@@ -15,7 +15,11 @@ pub(super) fn leader(it: &Experiment) -> Option<String> {
     let [ranking] = &it.rankings[..] else { return None };
     let (first, others) = ranking.arms.split_first().filter(|(first, _)| first.is_sound)?;
     let level = others.iter().filter(|arm| arm.is_sound && arm.value.is_some() && !arm.behind).count();
-    let doubt = if level == 0 { String::new() } else { format!("; {} may be as good", counted(level, "other")) };
+    let doubt = match level {
+        0 if others.iter().all(|arm| !arm.is_sound) => "; the others are ruled out".into(),
+        0 => String::new(),
+        _ => format!("; {} may be as good", counted(level, "other")),
+    };
     let (name, label) = (printable(&first.arm, 60), metric::label(&ranking.metric));
     Some(format!("{name} ranks first on {label}, at {}{doubt}.", rounded(&ranking.metric, first.value?)))
 }
@@ -27,11 +31,11 @@ pub(super) fn rankings(it: &Experiment) -> Document {
 
 fn table(it: &Experiment, ArmRanking { setting, metric: key, arms }: &ArmRanking) -> Document {
     let own = || it.arms.iter().filter(|arm| arm.setting == *setting);
-    let baseline = own().next().and_then(|first| Some(first.result.summary.get(key)?.mean));
+    let baseline = own().next().and_then(|first| Some(first.result.summary.get(key)?.mean)).filter(|mean| *mean > 0.0);
     let row = |(place, arm): (usize, &RankedArm)| {
         let standing = match arm {
             RankedArm { runs: 0, .. } => caution("no valid run"),
-            RankedArm { is_sound: false, .. } => Style::Bad.of("misses the SLO or fails requests"),
+            RankedArm { is_sound: false, .. } => Style::Bad.of("misses the SLO or does less work"),
             _ if place == 1 => Style::Good.of("first"),
             RankedArm { behind: true, .. } => "behind".into(),
             _ => "may be as good".into(),

@@ -35,7 +35,7 @@ pub fn answer(sweep: &SimSweep) -> Answer {
             let change = clause(" (", default.and_then(|it| it.capacity_gain).map(signed_percent), ")");
             let others = clause(", and the default ", default.and_then(|_| capacity(&sweep.settings[0])), &change);
             let is_noise = default.is_some_and(|it| it.standing == DefaultStatus::WithinLuck);
-            Some(format!("It holds about {own} within the SLO{others}{}.", when(is_noise, "; the gap may be noise")))
+            Some(format!("It holds roughly {own} within the SLO{others}{}.", when(is_noise, "; the gap may be noise")))
         }
         Some(_) => {
             let gaps = default.iter().flat_map(|it| &it.gaps).filter(|gap| is_sure_gain(gap));
@@ -43,7 +43,7 @@ pub fn answer(sweep: &SimSweep) -> Answer {
             Some(format!("{}Give --slo to rank by capacity.", clause("Against the default: ", gaps, ". ")))
         }
         None => ranked(sweep).into_iter().find(|(_, it)| it.capacity > Some(0.0)).and_then(|(_, most)| {
-            Some(format!("The load is too high: the most is about {}, with {}.", capacity(most)?, name(sweep, most)))
+            Some(format!("The most capacity is roughly {}, with {}.", capacity(most)?, name(sweep, most)))
         }),
     };
     let confirm = study(sweep).map(|file| format!("To confirm it on a real server: tailmark experiment {file}"));

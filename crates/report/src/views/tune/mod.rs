@@ -22,6 +22,8 @@ const MAX_FAILURES: usize = 3;
 /// A setting that is further behind was dropped too soon to say by how much, and so is one with this error.
 const FAR_BEHIND: f64 = -0.4;
 const ROUGH_ERROR: f64 = 0.2;
+/// To keep a setting is good news only where a gain of this size is ruled out.
+const OPEN_GAIN: f64 = 0.1;
 
 /// Which setting to use, and what it gains.
 pub fn answer(it: &TuneResult) -> Answer {
@@ -92,7 +94,11 @@ fn change(it: &TuneResult, best: &TunedSetting) -> Answer {
 fn holds(it: &TuneResult, setting: &TunedSetting, against: String) -> String {
     match it.lacks_bursts {
         true => "The corpus's own bursts were not sent; `tailmark capacity --replay` gives the true rate.".into(),
-        false => format!("It holds about {} within the SLO{against}.", held(it, setting.capacity, setting.gpus)),
+        false if !it.has_rates() => "Sessions outlast these windows; `tailmark capacity` gives the rate.".into(),
+        false => format!(
+            "It holds roughly {}{against}; size with `tailmark capacity`.",
+            held(it, setting.capacity, setting.gpus)
+        ),
     }
 }
 
@@ -105,8 +111,9 @@ fn keep(it: &TuneResult, today: &TunedSetting) -> Answer {
             None => format!("The best other one led by {gain} in the search, which may be noise."),
         })
     });
+    let may_gain = it.findings.challenger.as_ref().is_some_and(|rival| rival.high.or(rival.gain) > Some(OPEN_GAIN));
     Answer::new(
-        Tone::Good,
+        if may_gain { Tone::Caution } else { Tone::Good },
         format!("Keep your setting: none of {} tried is shown to be better.", counted(tried, "other")),
     )
     .note(holds(it, today, String::new()))

@@ -59,7 +59,7 @@ fn overview(it: &TuneResult) -> Overview {
         _ => Tile::unknown("Gain", "today's setting holds no load"),
     };
     let state = best
-        .filter(|_| !it.lacks_bursts)
+        .filter(|_| it.has_rates())
         .map(|best| (GateOutcome::Pass, format!("Met up to about {}", held(it, best.capacity, best.gpus))));
     let cost =
         match best.and_then(|best| Some((best.dollars_per_mtok?, best))) {
