@@ -174,12 +174,44 @@ fn sessions_that_outlast_the_window_are_not_left_out() {
     assert!(metric("session_p95_ms").is_nan() && metric("session_mean_ms").is_nan());
     let judged = |slo: &str| {
         desk.tailmark(&format!(
-            "run --sim {load} --rate 10 --warmup 0 --duration 16s --repeat 1 -o r.json --slo {slo}"
+            "run --sim {load} --rate 10 --warmup 20s --duration 16s --repeat 1 -o r.json --slo {slo}"
         ));
         [desk.result()["slo_met"] == true, desk.result()["slo_inconclusive"] == true]
     };
     let outcomes = ["session_p50:1m", "session_p95:1m", "session_p95:5s"].map(judged);
     assert_eq!(outcomes, [[true, false], [false, true], [false, false]]);
+}
+
+#[test]
+fn a_projection_has_each_sessions_own_prefills_and_its_uncut_pauses() {
+    let desk = Desk::new();
+    std::fs::create_dir(desk.path("traces")).unwrap();
+    // One session in five rewrites a long context with every call, and another sleeps for an hour.
+    for number in 0..5 {
+        let next = |turn: u64| match number {
+            0 => call(2.0 * turn as f64, 1.0, 8, 1000 * turn..1000 * turn + 100),
+            1 => call(2.0 * turn as f64 + if turn > 5 { 3600.0 } else { 0.0 }, 1.0, 8, 1..=4 + turn),
+            _ => call(2.0 * turn as f64, 1.0, 8, 1..=4 + turn),
+        };
+        desk.write(&format!("traces/{number}.json"), trace((0..12).map(next).collect()));
+    }
+    let load = "--corpus traces --concurrency 1 --max-think 1s --warmup 0";
+    let (whole, projected) =
+        (simulate(&desk, &format!("{load} --requests 60")), simulate(&desk, &format!("{load} --duration 90s")));
+    assert!(whole("session_max_ms") > 1.1 * whole("session_p50_ms"));
+    ["session_p50_ms", "session_max_ms"].into_iter().for_each(|key| assert_near(projected(key), whole(key), 0.01));
+    assert!(simulate(&desk, "--corpus traces --concurrency 40 --duration 30s")("session_max_ms") > 3_600_000.0);
+}
+
+#[test]
+fn a_rate_of_sessions_that_never_built_up_meets_no_slo() {
+    let desk = long_sessions();
+    for length in ["--requests 300", "--duration 20s --session-start beginning"] {
+        desk.tailmark(&format!(
+            "run --sim --corpus traces --rate 2 {length} --warmup 0 --repeat 1 -o r.json --slo ttft_p95:5s"
+        ));
+        assert!(desk.warns("rate_shortfall") && desk.result()["slo_inconclusive"] == true, "{length}");
+    }
 }
 
 #[test]

@@ -23,6 +23,8 @@ pub struct SloFinding {
     pub worst_ms: Option<f64>,
     /// Why it is inconclusive.
     pub doubt: Option<String>,
+    /// The value is calculated from the measured calls.
+    pub is_projected: bool,
 }
 
 /// For each limit of the plan's SLO that `runs` were checked against.
@@ -43,6 +45,7 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
     let runs_inside = checks.iter().filter(|check| check.met).count();
     let (is_inside, mean) =
         (runs_inside == checks.len(), values.as_deref().and_then(MeanEstimate::of).map(|it| it.mean));
+    let is_projected = limit.metric.latency == Latency::Session && plan.steady_state().is_some();
     let shown = |millis: f64| Nanos::from_millis_f64(millis).to_string();
     let in_most = |holds: fn(&Run) -> bool| 2 * runs.iter().filter(|run| holds(run)).count() > runs.len();
     let doubt = match values.as_deref().zip(mean).filter(|(_, mean)| *mean <= limit.limit.millis()) {
@@ -51,11 +54,15 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
         Some(_) if plan.is_steady_open_loop() && in_most(|run| run.warns(WarningCode::QueueGrowing)) => {
             Some("the queue was growing".into())
         }
+        Some(_) if plan.max_turns() > 1 && in_most(|run| run.still_filling) => {
+            Some("the server was still filling with sessions".into())
+        }
         Some(_) if in_most(|run| run.still_filling) => Some("the server was still filling with replies".into()),
         Some(_) if let Some(lack) = too_few_requests(limit, plan, runs) => Some(lack),
         Some((values, mean)) => {
             let bound = mean * (traffic_margin(plan, runs, &key, values) + long_run_margin(&checks)).exp();
-            (bound > limit.limit.millis()).then(|| format!("a longer run may reach {}", shown(bound)))
+            (bound > limit.limit.millis())
+                .then(|| format!("{} may reach {}", if is_projected { "it" } else { "a longer run" }, shown(bound)))
         }
         None if limit.metric.latency == Latency::Session && !is_inside => {
             let has_no_miss = checks.iter().all(|check| check.met || check.value_ms.is_none());
@@ -73,7 +80,7 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
         None => GateOutcome::Fail,
     };
     let worst_ms = values.and_then(|values| values.into_iter().reduce(f64::max));
-    (!checks.is_empty()).then_some(SloFinding { limit, outcome, runs_inside, worst_ms, doubt })
+    (!checks.is_empty()).then_some(SloFinding { limit, outcome, runs_inside, worst_ms, doubt, is_projected })
 }
 
 /// Fewer requests than pin a tail percentile may all be fast, although a share of the traffic is past the limit.

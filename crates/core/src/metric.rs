@@ -202,6 +202,8 @@ scalars! {
     RECOMPUTED_TOKENS = "recomputed_tokens", "tokens recomputed", Count;
     /// Sessions that began in the window and were seen to their end.
     SESSIONS = "sessions_ended", "sessions ended", Count;
+    /// The share of sessions in which a turn fails; estimated from the error rate where they start part way
+    FAILED_SESSIONS = "failed_session_share", "failed sessions", Share;
     /// The share of a session's time that is spent waiting for replies, on its critical path.
     MODEL_WAIT_SHARE = "model_wait_share", "waiting for the model", Share;
     /// For requests of 64 KiB or more: from the first write until the kernel sent the last byte.

@@ -1,4 +1,5 @@
-//! Levenberg and Marquardt's method, for residuals that are rough at small scales, as a simulation's are.
+//! Least squares: a linear fit without negative weights, and Levenberg and Marquardt's method for residuals that are
+//! rough at small scales, as a simulation's are.
 
 /// The steps of its finite differences: the wide one rides over the roughness.
 const WIDTHS: [f64; 3] = [0.2, 0.08, 0.03];
@@ -20,6 +21,20 @@ impl Solution {
     pub fn moved_by(&self, change: &[f64]) -> Vec<f64> {
         solve(normal(&self.slopes, 0.0), self.slopes.iter().map(|column| -dot(column, change)).collect())
     }
+}
+
+/// The weights, none below zero, whose sums of each sample's features come nearest to its value. By coordinate descent,
+/// so where features move together, the first takes their weight.
+pub fn nonnegative_fit<const N: usize>(samples: &[([f64; N], f64)]) -> [f64; N] {
+    const SWEEPS: usize = 5000;
+    let sum = |of: &dyn Fn(&([f64; N], f64)) -> f64| samples.iter().map(of).sum::<f64>();
+    let products: [[f64; N]; N] = std::array::from_fn(|a| std::array::from_fn(|b| sum(&|(it, _)| it[a] * it[b])));
+    let with_values: [f64; N] = std::array::from_fn(|a| sum(&|(it, value)| it[a] * value));
+    let mut weights = [0.0; N];
+    for at in (0..SWEEPS * N).map(|step| step % N).filter(|at| products[*at][*at] > 0.0) {
+        weights[at] = (weights[at] + (with_values[at] - dot(&products[at], &weights)) / products[at][at]).max(0.0);
+    }
+    weights
 }
 
 fn squares(residuals: &[f64]) -> f64 {

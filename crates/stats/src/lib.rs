@@ -24,7 +24,7 @@ pub use gate::{GateDecision, POWER, Worsening, size_to_decide};
 pub use gaussian_process::{GaussianProcess, expected_improvement};
 pub use histogram::{Histogram, Quantiles};
 pub use holm::{holm, weighted_holm};
-pub use least_squares::{Solution, least_squares, solve};
+pub use least_squares::{Solution, least_squares, nonnegative_fit, solve};
 pub use modes::find_modes;
 pub use permutation_test::unsteady;
 pub use quantile::{Sorted, median, samples_to_bound};

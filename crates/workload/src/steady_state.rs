@@ -8,10 +8,12 @@ use std::collections::BTreeSet;
 use tailmark_core::{CallTime, CorpusConfig, CriticalPath, Nanos, Plan, SteadyState, ThinkTime};
 
 use crate::corpus::Corpus;
-use crate::session_graph::{reply_length, shared_prefix, waits_for};
+use crate::session_graph::{has_recorded_prompts, reply_length, shared_prefix, waits_for};
 
 /// A plan keeps no more, which is enough for percentiles.
 const MAX_PATHS: usize = 100;
+/// Tokens a second. It only decides which sessions are alike.
+const TYPICAL_PREFILL_RATE: f64 = 10_000.0;
 const SAMPLES_FOR_ESTIMATE: u64 = 256;
 /// Steps of this share spread any number of moments evenly, so a few sessions are as fair a mix as they can be.
 const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
@@ -45,6 +47,7 @@ impl Timelines<'_> {
     /// When each turn starts, and the path to the one that ends last.
     fn of(&self, row: usize) -> (Vec<Nanos>, CriticalPath) {
         let (turns, default) = (self.corpus.turns(row), self.plan.output_tokens.mean().round() as u32);
+        let is_recorded = has_recorded_prompts(&self.corpus.rows()[row], turns);
         let seconds = |path: &CriticalPath| path.seconds(CallTime::TYPICAL);
         let longest = |a: CriticalPath, b: CriticalPath| if seconds(&b) > seconds(&a) { b } else { a };
         let (mut starts, mut paths) =
@@ -53,8 +56,14 @@ impl Timelines<'_> {
             let mut path = waits_for(turns, turn).map(|it| paths[it as usize]).fold(CriticalPath::default(), longest);
             let recorded = own.think.unwrap_or_default().min(self.max_think.unwrap_or(Nanos::MAX));
             path.think_s += if turn == 0 { 0.0 } else { self.plan.think.map_or(recorded, ThinkTime::mean).secs() };
+            if turn > 0 && self.plan.think.is_none() && self.usage.max_think.is_none() {
+                path.cut_s += (own.think.unwrap_or_default() - recorded).secs();
+            }
             starts.push(Nanos::from_secs_f64(seconds(&path)));
+            let reusable = if turn > 0 && is_recorded { shared_prefix(turns, turn).1 } else { own.reusable_tokens };
             path.calls += 1.0;
+            path.prompt_tokens += f64::from(own.prompt_tokens);
+            path.new_tokens += f64::from(own.prompt_tokens.saturating_sub(reusable));
             path.output_tokens += f64::from(reply_length(self.usage, &self.corpus.rows()[row], own, || default).0);
             paths.push(path);
         }
@@ -64,7 +73,9 @@ impl Timelines<'_> {
     /// From the shortest session to the longest.
     pub fn paths(&self) -> Vec<CriticalPath> {
         let mut paths: Vec<_> = (0..self.corpus.rows().len()).map(|row| self.of(row).1).collect();
-        paths.sort_by(|a, b| a.seconds(CallTime::TYPICAL).total_cmp(&b.seconds(CallTime::TYPICAL)));
+        let seconds =
+            |path: &CriticalPath| path.seconds(CallTime::TYPICAL) + path.cut_s + path.new_tokens / TYPICAL_PREFILL_RATE;
+        paths.sort_by(|a, b| seconds(a).total_cmp(&seconds(b)));
         let groups = paths.len().min(MAX_PATHS);
         let edge = |group: usize| group * paths.len() / groups;
         (0..groups).map(|group| CriticalPath::mean(&paths[edge(group)..edge(group + 1)])).collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tailmark_core::metric::{Latency, LatencyMetric, Stat};
-use tailmark_core::{CallTime, Plan, RunEnd, RunLength, Slo, SloLimit, StopReason};
+use tailmark_core::{Plan, RunEnd, RunLength, Slo, SloLimit, StopReason};
 use tailmark_stats::{Histogram, Quantiles};
 
 use super::censoring::{Censoring, MAX_BIAS};
@@ -46,18 +46,13 @@ impl Latencies {
             _ if plan.course.is_some() || plan.hang_up.is_some() || end.stop == Some(StopReason::Killed) => None,
             (Some(steady), _) => {
                 let error_rate = totals.failures() as f64 / totals.requests as f64;
-                self.call_time(totals).map(|call| SessionTimes::projected(steady, call, error_rate))
+                // Where the run's end cut off too many replies, the others are no sample of them.
+                self.get(Latency::E2e.at(Stat::Mean)).and_then(|_| totals.sessions.projected(steady, error_rate))
             }
             (None, RunLength::Time(_)) => end.window.and_then(|window| totals.sessions.times(Some(window.to))),
             (None, RunLength::Requests(_)) => totals.sessions.times(None),
         };
         Self { sessions, ..self }
-    }
-
-    fn call_time(&self, totals: &Totals) -> Option<CallTime> {
-        let mean_s = |latency: Latency| self.get(latency.at(Stat::Mean)).map(|millis| millis / 1000.0);
-        let (whole, fixed_s) = (mean_s(Latency::E2e)?, mean_s(Latency::Ttft).unwrap_or(0.0));
-        Some(CallTime { fixed_s, per_token_s: (whole - fixed_s).max(0.0) / totals.asked_tokens.mean() })
     }
 
     pub fn count(&self, latency: Latency) -> u64 {

@@ -29,7 +29,7 @@ pub(super) fn extend(checks: &mut [SloCheck], plan: &Plan, rows: &[RequestSummar
     }
     let mut rows: Vec<_> = rows.iter().collect();
     rows.sort_by_key(|row| row.due);
-    for (check, limit) in checks.iter_mut().zip(&plan.slo.0) {
+    for (check, limit) in checks.iter_mut().zip(&plan.slo.0).filter(|(_, it)| it.metric.latency != Latency::Session) {
         let LatencyMetric { latency, stat } = limit.metric;
         let own = rise(&rows, latency, stat).map(|(_, factor)| factor);
         // A wait for the first token adds to the whole, beside which it looks small.

@@ -1,6 +1,7 @@
 //! One run's records and samples to its metrics, warnings and diagnosis.
 
 mod cache_use;
+mod call_model;
 mod censoring;
 mod diagnosis;
 mod groups;
@@ -179,7 +180,7 @@ impl<'a> RunAccumulator<'a> {
         long_run::extend(&mut slo, context.plan, &rows);
         let still_filling = context.plan.is_steady_open_loop() && pace.is_unsettled(&rows, &metrics) == Some(true);
         let mut run = Run {
-            still_filling,
+            still_filling: still_filling || warnings::too_few_turns(context, &totals).is_some(),
             edge_errors,
             imprecise,
             groups: groups::breakdown(&rows, &outputs, end.window, context, censoring),

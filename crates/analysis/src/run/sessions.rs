@@ -2,13 +2,14 @@
 //!
 //! The sessions that end within a run are the short ones, so their times alone are too low. Where sessions start at their
 //! beginning, those still open at the window's end count as lasting at least as long as they had (Kaplan-Meier). Where
-//! they start part way, few or none are seen whole, and each critical path of the plan is timed at the run's call times.
+//! they start part way, few or none are seen whole, and each critical path of the plan is timed by a fit to the run's calls.
 
 use std::collections::BTreeMap;
 
 use tailmark_core::metric::{self, Stat};
-use tailmark_core::{CallTime, CriticalPath, Nanos, Phase, RequestRecord, SloLimit, SteadyState};
+use tailmark_core::{CriticalPath, Nanos, Phase, RequestRecord, SloLimit, SteadyState};
 
+use super::call_model::{Call, CallModel};
 use crate::result::{Metrics, SloCheck};
 
 /// A mean is given only if no larger share of sessions outlasts the longest that was seen.
@@ -25,9 +26,12 @@ struct Session {
     latest: (Nanos, Nanos),
 }
 
-/// By the id of their first turns.
 #[derive(Default)]
-pub(super) struct Sessions(BTreeMap<u64, Session>);
+pub(super) struct Sessions {
+    /// By the id of their first turns.
+    all: BTreeMap<u64, Session>,
+    calls: Vec<Call>,
+}
 
 pub(super) struct SessionTimes {
     /// In milliseconds and rising, each with its share of all sessions.
@@ -41,6 +45,8 @@ pub(super) struct SessionTimes {
     wait_share: f64,
     /// `None` for a projection.
     ended: Option<usize>,
+    /// Of a projection: the same with the longest times that its fit allows.
+    at_most: Option<Box<Self>>,
 }
 
 impl Sessions {
@@ -48,12 +54,14 @@ impl Sessions {
         if record.turn == 0 && record.session_turns == 0 {
             return;
         }
-        let session = self.0.entry(record.id.saturating_sub(record.turn.into())).or_default();
+        let id = record.id.saturating_sub(record.turn.into());
+        let session = self.all.entry(id).or_default();
         if record.turn == 0 && record.phase == Phase::Measured {
             session.began = Some((record.due, record.session_turns));
         }
         session.has_failed |= record.failure().is_some();
         if record.succeeded() {
+            self.calls.extend((record.phase == Phase::Measured).then(|| Call::new(id, record)));
             session.succeeded += 1;
             session.latest = session.latest.max((record.end, record.paused));
         }
@@ -63,7 +71,7 @@ impl Sessions {
     pub fn times(&self, until: Option<Nanos>) -> Option<SessionTimes> {
         // For how long each was seen, and whether it was still open then.
         let (mut seen, mut failed, mut total, mut paused) = (Vec::new(), 0, Nanos::ZERO, Nanos::ZERO);
-        for session in self.0.values() {
+        for session in self.all.values() {
             let Some((began, turns)) = session.began else { continue };
             let (end, is_whole) = (session.latest.0, session.succeeded == turns);
             failed += usize::from(session.has_failed);
@@ -86,25 +94,37 @@ impl Sessions {
             is_grouped: false,
             wait_share: 1.0 - paused.secs() / total.secs(),
             ended: Some(times.len()),
+            at_most: None,
             times,
+        })
+    }
+
+    /// Those of all the corpus's sessions, were their calls like the run's and to fail at `error_rate`.
+    pub fn projected(&self, SteadyState { paths, .. }: &SteadyState, error_rate: f64) -> Option<SessionTimes> {
+        let model = CallModel::fit(&self.calls)?;
+        let at_most = SessionTimes::of_paths(paths, |path| model.max_wait_s(path), error_rate);
+        Some(SessionTimes {
+            at_most: Some(at_most.into()),
+            ..SessionTimes::of_paths(paths, |path| model.wait_s(path), error_rate)
         })
     }
 }
 
 impl SessionTimes {
-    /// Were every call to take `call`, and to fail at `error_rate`.
-    pub fn projected(SteadyState { paths, .. }: &SteadyState, call: CallTime, error_rate: f64) -> Self {
-        let mean = CriticalPath::mean(paths);
+    fn of_paths(paths: &[CriticalPath], wait_s: impl Fn(&CriticalPath) -> f64, error_rate: f64) -> Self {
+        let (mean, seconds) =
+            (CriticalPath::mean(paths), |path: &CriticalPath| path.think_s + path.cut_s + wait_s(path));
         let share = |path: &CriticalPath| path.sessions as f64 / mean.sessions as f64;
-        let mut times: Vec<_> = paths.iter().map(|path| (1000.0 * path.seconds(call), share(path))).collect();
+        let mut times: Vec<_> = paths.iter().map(|path| (1000.0 * seconds(path), share(path))).collect();
         times.sort_by(|a, b| a.0.total_cmp(&b.0));
         Self {
             times,
             unended: (0.0, 0.0),
             failed: paths.iter().map(|path| share(path) * (1.0 - (1.0 - error_rate).powf(path.calls))).sum(),
             is_grouped: paths.iter().any(|path| path.sessions > 1),
-            wait_share: 1.0 - mean.think_s / mean.seconds(call),
+            wait_share: wait_s(&mean) / seconds(&mean),
             ended: None,
+            at_most: None,
         }
     }
 
@@ -128,27 +148,35 @@ impl SessionTimes {
         self.times.iter().find(reaches_rank).map_or((longest, false), |(time, _)| (*time, !in_last_group()))
     }
 
-    /// In milliseconds. `None` where too many sessions outlasted the run to tell.
+    /// In milliseconds. `None` where too many sessions failed, or outlasted the run, to tell.
     pub fn get(&self, stat: Stat) -> Option<f64> {
-        Some(self.bound(stat)).filter(|(_, is_value)| *is_value).map(|(value, _)| value)
+        let max_failed = if let Stat::Percentile(rank) = stat { 1.0 - rank / 100.0 } else { MAX_UNENDED };
+        Some(self.bound(stat)).filter(|(_, is_value)| *is_value && self.failed <= max_failed).map(|(value, _)| value)
     }
 
     pub fn report(&self, metrics: &mut Metrics) {
         metrics.set(metric::MODEL_WAIT_SHARE, self.wait_share);
+        metrics.set(metric::FAILED_SESSIONS, Some(self.failed).filter(|share| *share > 0.0));
         metrics.set(metric::SESSIONS, self.ended.map(|count| count as f64));
     }
 
-    /// A session with a failed turn is infinitely slow. A lower bound is enough to miss a limit, and not to meet it.
-    pub fn check(times: Option<&Self>, SloLimit { metric, limit }: &SloLimit) -> SloCheck {
-        let bound = times.and_then(|times| match metric.stat {
+    /// As [`Self::bound`], with a session that has a failed turn as infinitely slow.
+    fn bound_with_failures(&self, stat: Stat) -> Option<(f64, bool)> {
+        match stat {
             Stat::Percentile(rank) => {
-                Some(rank / (1.0 - times.failed)).filter(|it| *it <= 100.0).map(|it| times.bound(Stat::Percentile(it)))
+                Some(rank / (1.0 - self.failed)).filter(|it| *it <= 100.0).map(|it| self.bound(Stat::Percentile(it)))
             }
-            stat => (times.failed == 0.0).then(|| times.bound(stat)),
-        });
+            stat => (self.failed == 0.0).then(|| self.bound(stat)),
+        }
+    }
+
+    /// A lower bound is enough to miss a limit, and not to meet it.
+    pub fn check(times: Option<&Self>, SloLimit { metric, limit }: &SloLimit) -> SloCheck {
+        let bound = times.and_then(|times| times.bound_with_failures(metric.stat));
+        let at_most = times.and_then(|times| times.at_most.as_ref()?.bound_with_failures(metric.stat));
         let limit_ms = limit.millis();
         let value_ms = bound.filter(|(value, is_value)| *is_value || *value > limit_ms).map(|(value, _)| value);
         let met = value_ms.is_some_and(|value| value <= limit_ms);
-        SloCheck { metric: metric.key(), limit_ms, value_ms, met, long_run_ms: None }
+        SloCheck { metric: metric.key(), limit_ms, value_ms, met, long_run_ms: at_most.map(|(value, _)| value) }
     }
 }

@@ -11,6 +11,7 @@ use super::totals::Totals;
 use crate::result::{ErrorCount, Metrics};
 
 const RATE_TOLERANCE: f64 = 0.05;
+const MAX_TURN_SHORTFALL: f64 = 0.25;
 const MIN_FOR_A_RATE: u64 = 5;
 /// Of a prompt, beyond the template that all share.
 const CACHE_TOLERANCE: f64 = 0.1;
@@ -28,7 +29,7 @@ pub(super) fn warnings(
         partial(totals, end),
         errors(context, totals),
         load_stopped(totals, end),
-        rate_shortfall(context, totals),
+        rate_shortfall(context, totals).or_else(|| too_few_turns(context, totals)),
         few_samples(context, totals, latencies),
         output_length(totals, totals.short, Code::ShortOutput),
         output_length(totals, totals.long, Code::LongOutput),
@@ -115,6 +116,22 @@ fn rate_shortfall(context: RunContext, totals: &Totals) -> Option<Warning> {
     let message = format!("requests were scheduled at {due:.1} a second and were sent at {sent:.1}: {cause}");
     let falls_short = totals.requests >= MIN_FOR_A_RATE && sent < due * (1.0 - RATE_TOLERANCE);
     falls_short.then(|| Warning::new(Code::RateShortfall, message))
+}
+
+/// A rate of sessions makes its full load only once as many are open as their duration implies.
+pub(super) fn too_few_turns(RunContext { plan, .. }: RunContext, totals: &Totals) -> Option<Warning> {
+    let (turns, (due, _)) = (plan.mean_turns(), totals.due_and_sent_rates()?);
+    let are_whole = plan.hang_up.is_none() && totals.failures() as f64 * turns < 0.1 * totals.requests as f64;
+    let applies = plan.max_turns() > 1 && plan.is_steady_open_loop() && plan.steady_state().is_none() && are_whole;
+    let full = plan.shape.rate().filter(|_| applies)? * turns;
+    let expected_sessions = totals.requests as f64 * full / due / turns;
+    let message = format!(
+        "requests came at {due:.1} a second, where this rate of sessions makes {full:.1} once they have built up, so the \
+         load was lighter than planned; give a --duration, and a --warmup as long as a session"
+    );
+    // Three deviations of the sessions that arrive by chance.
+    let is_short = 1.0 - due / full > MAX_TURN_SHORTFALL.max(3.0 / expected_sessions.sqrt());
+    is_short.then(|| Warning::new(Code::RateShortfall, message))
 }
 
 fn few_samples(context: RunContext, totals: &Totals, latencies: &Latencies) -> Option<Warning> {

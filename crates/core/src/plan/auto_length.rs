@@ -99,7 +99,9 @@ impl Plan {
     pub fn needs_pilot(&self) -> bool {
         // Shards must agree without talking. A warm cache holds only what the command before sent in its own length.
         let is_possible = |rule: AutoLength| self.shard.is_none() && (self.cache != CacheMode::Warm || rule.is_free());
-        let is_useful = |rule: AutoLength| self.course.is_none() && (rule.sets_warmup || self.shape.rate().is_none());
+        // A run that starts part way has filled the server already.
+        let sets_warmup = |rule: AutoLength| rule.sets_warmup && self.steady_state().is_none();
+        let is_useful = |rule: AutoLength| self.course.is_none() && (sets_warmup(rule) || self.shape.rate().is_none());
         self.pending_length().is_some_and(|rule| is_possible(rule) && is_useful(rule))
     }
 

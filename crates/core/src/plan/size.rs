@@ -26,7 +26,11 @@ impl Plan {
     pub fn seconds_of(&self, sequence: RequestStream) -> Option<f64> {
         match self.extent_of(sequence) {
             RunLength::Requests(0) => Some(0.0),
-            RunLength::Requests(count) => self.rate_in(sequence).map(|rate| count as f64 / rate),
+            RunLength::Requests(count) => {
+                // The measured sessions run to their end, long after the last has arrived.
+                let pauses = if sequence == RequestStream::Main { count.min(self.max_turns().into()) - 1 } else { 0 };
+                self.rate_in(sequence).map(|rate| count as f64 / rate + pauses as f64 * self.mean_think().secs())
+            }
             RunLength::Time(span) => Some(span.secs()),
         }
     }

@@ -32,7 +32,12 @@ pub struct CriticalPath {
     /// How many sessions it is the mean of.
     pub sessions: u64,
     pub think_s: f64,
+    /// What the default cap takes from those pauses. A session's time includes it.
+    pub cut_s: f64,
     pub calls: f64,
+    pub prompt_tokens: f64,
+    /// Of those, the ones that no cache can hold.
+    pub new_tokens: f64,
     pub output_tokens: f64,
 }
 
@@ -51,6 +56,7 @@ impl CallTime {
 }
 
 impl CriticalPath {
+    /// As it is replayed, with its pauses cut.
     pub fn seconds(self, call: CallTime) -> f64 {
         self.think_s + self.calls * call.fixed_s + self.output_tokens * call.per_token_s
     }
@@ -60,8 +66,15 @@ impl CriticalPath {
         let mean = |of: fn(&Self) -> f64| {
             paths.iter().map(|path| of(path) * path.sessions as f64).sum::<f64>() / sessions.max(1) as f64
         };
-        let [think_s, calls, output_tokens] = [mean(|it| it.think_s), mean(|it| it.calls), mean(|it| it.output_tokens)];
-        Self { sessions, think_s, calls, output_tokens }
+        Self {
+            sessions,
+            think_s: mean(|it| it.think_s),
+            cut_s: mean(|it| it.cut_s),
+            calls: mean(|it| it.calls),
+            prompt_tokens: mean(|it| it.prompt_tokens),
+            new_tokens: mean(|it| it.new_tokens),
+            output_tokens: mean(|it| it.output_tokens),
+        }
     }
 }
 

@@ -31,6 +31,12 @@ pub(super) fn measure(
     let corpus = rows.measure(counter, corpus_plan::reachable_rows(plan, &usage)).map_err(Error::usage)?;
     warnings.extend(corpus.origin().warnings.iter().cloned());
     refuse_if!(
+        plan.shape.replay_speed().is_some() && corpus.rows().iter().all(|row| row.is_agent && row.time.is_none()),
+        "--replay needs the time at which each session began, which {} lacks; use --rate or --concurrency, which keep \
+         a session's own pauses",
+        usage.name
+    );
+    refuse_if!(
         plan.shape.replay_speed().is_some() && corpus.rows().iter().any(|row| row.time.is_none()),
         "--replay needs a time in every row of {}; name its column with --column time=NAME, or use --rate or \
          --concurrency instead",

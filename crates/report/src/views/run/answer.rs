@@ -130,12 +130,13 @@ fn why_invalid(result: &RunResult) -> Vec<String> {
 fn against_limit(finding: &SloFinding) -> String {
     let key = finding.limit.metric.key();
     let (label, limit) = (metric::label(&key), finding.limit.limit);
+    let verb = if finding.is_projected { "is projected at" } else { "reached" };
     match finding.worst_ms {
         // Three digits could make the two look equal.
         Some(worst) if (worst / limit.millis() - 1.0).abs() < 0.01 => {
-            format!("{label} reached {}, limit {limit}", with_unit(&key, worst))
+            format!("{label} {verb} {}, limit {limit}", with_unit(&key, worst))
         }
-        Some(worst) => format!("{label} reached {}, limit {limit}", rounded(&key, worst)),
+        Some(worst) => format!("{label} {verb} {}, limit {limit}", rounded(&key, worst)),
         None if finding.doubt.is_some() => format!("{label} is unknown, limit {limit}"),
         None => format!("{label} is over {limit}, since too many requests failed or did not finish"),
     }

@@ -31,12 +31,14 @@ fn sessions_line(result: &RunResult) -> Option<String> {
         Some(_) => "projected".into(),
         None => grouped(total(result.counted_runs(), metric::SESSIONS)) + " ended",
     };
+    let failed = mean(result, metric::FAILED_SESSIONS);
     let has_tail = mean(result, metric::SESSIONS).is_none_or(|ended| ended >= min_samples(Stat::P95) as f64);
     let tail = session_time(result, Stat::P95).filter(|_| has_tail);
     let times = match session_time(result, Stat::P50) {
         Some(median) => format!("p50 {median}{}", clause(", p95 ", tail, "")),
+        None if failed.is_some() => "too few finish".into(),
         None => "most outlasted the window".into(),
-    };
+    } + &clause(", ", failed.map(percent), " fail");
     Some(format!("sessions ({source}): {times}; {waiting} of their time is waiting for the model"))
 }
 
@@ -67,7 +69,7 @@ pub fn table(result: &RunResult) -> Document {
     let table = Table::new([0]).heading(cells!["", Stat::DEFAULT.map(|stat| stat.to_string())]);
     let row = cells![Latency::Session.label(), times.map(|time| time.unwrap_or(NONE.into()))];
     let method = match result.plan.steady_state() {
-        Some(_) => "Projected: each session of the corpus, with its own pauses, at the measured TTFT and speed.\n",
+        Some(_) => "Projected: each session of the corpus, with its own pauses, and call times fitted to the run.\n",
         None => "Sessions still open at the window's end count as lasting at least that long.\n",
     };
     stack![table.rows([row]), method]
