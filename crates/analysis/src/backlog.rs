@@ -200,8 +200,13 @@ impl<'a> Backlog<'a> {
     /// This many deviations of the work that arrived between two marks, in requests. It varies with their number and
     /// with their lengths.
     fn noise(&self, deviations: f64, first: Mark, last: Mark) -> Option<f64> {
+        Some(deviations * (arrivals(first, last) * (self.dispersion? + self.length_spread())).sqrt())
+    }
+
+    /// The squared CV of the prompts or of the replies so far, whichever is larger.
+    pub(crate) fn length_spread(&self) -> f64 {
         let [prompts, replies] = self.lengths.map(|lengths| lengths.squared_cv(self.now.ended));
-        Some(deviations * (arrivals(first, last) * (self.dispersion? + prompts.max(replies))).sqrt())
+        prompts.max(replies)
     }
 
     /// The growth from `first` to `last` that a batch can have at a rate that it holds, by the replies since `recent`.

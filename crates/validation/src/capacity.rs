@@ -27,7 +27,7 @@ pub struct Server {
     pub speedup: f64,
 }
 
-const SERVERS: [[&str; 5]; 7] = [
+const SERVERS: [[&str; 5]; 8] = [
     ["16 slots and a queue", "max_num_seqs=16,step_ms=40", "256/32", "poisson", "ttft_p99:2s,tpot_p99:60ms"],
     [
         "A batch that slows as it grows",
@@ -53,9 +53,10 @@ const SERVERS: [[&str; 5]; 7] = [
         "poisson",
         "ttft_p99:2s,tpot_p99:50ms",
     ],
+    ["Rare long replies", "max_num_seqs=2", "997:32/16,3:32/3000", "poisson", "ttft_p99:1s"],
 ];
 
-pub fn servers() -> [Server; 7] {
+pub fn servers() -> [Server; 8] {
     SERVERS.map(|fields| {
         let [name, settings, lengths, arrivals, slo] = fields.map(String::from);
         Server { name, settings, lengths, arrivals, slo, speedup: 1.0 }
@@ -68,9 +69,10 @@ impl Server {
         let mut draws = Rng::new(key);
         let [kind_of_lengths, kind_of_arrivals, kind_of_slo, kind_of_rank] = [(); 4].map(|()| draws.uniform());
         let mut between = |low: f64, high: f64| (low * (high / low).powf(draws.uniform()) * 10.0).round() / 10.0;
+        // No prompts share a prefix, so the cache would only slow the simulation.
         let settings = format!(
             "step_ms={},prefill_us_per_token={},decode_us_per_seq={},context_ns_per_token={},max_num_seqs={:.0},\
-             kv_tokens={:.0},max_num_batched_tokens={:.0},max_model_len=32768",
+             kv_tokens={:.0},max_num_batched_tokens={:.0},max_model_len=32768,prefix_caching=off",
             between(8.0, 50.0),
             between(15.0, 120.0),
             between(20.0, 500.0),

@@ -41,3 +41,10 @@ fn a_random_server_is_found_within_a_fifth() {
     let score = Score::of(&searches(&server, SearchConfig::default_for, 0..1), server.truth(20_000.0));
     assert!(score.above == 0.0 && score.median_error > -0.2, "{server:?}: {score:?}");
 }
+
+#[test]
+fn lucky_windows_without_a_rare_long_reply_do_not_set_the_rate() {
+    // Runs of 12 hours hold 3 req/s, and runs of 6 hours miss at 3.44.
+    let score = Score::of(&searches(&servers()[7], SearchConfig::default_for, 0..4), 3.3);
+    assert!(score.above <= 0.25 && score.coverage >= 0.75 && score.median_error > -0.5, "{score:?}");
+}

@@ -1,6 +1,7 @@
 //! The end of a search: long windows that confirm a load under the estimate.
 
-use super::estimate::{Estimate, is_refuted};
+use super::estimate::is_refuted;
+use super::posterior::Estimate;
 use super::search::{NextStep, PlannedStep, SearchState, is_firm_miss, size};
 use crate::result::capacity::{SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict};
 use crate::result::{LoadAxis, LoadLevel};

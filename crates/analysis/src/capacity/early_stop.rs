@@ -6,6 +6,7 @@ use tailmark_core::{ErrorKind, Nanos, Outcome, Phase, Plan, RequestRecord, RunLe
 use super::implied::WindowLog;
 use super::search::PlannedStep;
 use crate::backlog::dispersion;
+use crate::result::capacity::TailCount;
 use crate::statistic::tail_share;
 use crate::{Backlog, BacklogGrowth, RequestSummary};
 
@@ -174,6 +175,16 @@ impl<'a> EarlyStop<'a> {
     pub(super) fn close(&mut self) {
         let outage = self.streak.filter(|(count, _)| *count >= OUTAGE.0).map(|_| EarlyStopReason::Outage);
         self.reason = self.reason.or(outage).or_else(|| self.growth_through_window().map(EarlyStopReason::Backlog));
+    }
+
+    pub(super) fn tail_count(&self) -> Option<TailCount> {
+        let length_spread = self.backlog.length_spread();
+        let counts = self.plan.slo.0.iter().zip(&self.scores).map(|(limit, score)| TailCount {
+            over: score.over,
+            allowed: tail_share(limit.metric.stat) * score.values,
+            length_spread,
+        });
+        counts.filter(|it| it.allowed > 0.0).max_by(|a, b| (a.over / a.allowed).total_cmp(&(b.over / b.allowed)))
     }
 
     fn span(&self) -> Nanos {

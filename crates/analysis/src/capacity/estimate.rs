@@ -6,6 +6,8 @@
 use tailmark_core::Plan;
 use tailmark_core::metric::{self, Latency, Stat};
 
+use super::pooled::pooled;
+use super::posterior::{Estimate, summarise};
 use crate::backlog::dispersion;
 use crate::result::capacity::{ImpliedLoad, SearchStep, StepPhase, StepVerdict};
 
@@ -29,48 +31,16 @@ const SERVED_SLACK: f64 = 1.15;
 const EXTRAPOLATION: f64 = 0.15;
 /// What the errors may have to be multiplied by, each with its prior chance.
 const SCALES: [(f64, f64); 4] = [(0.7, 0.3), (1.0, 0.4), (1.5, 0.22), (2.5, 0.08)];
-/// The error that all windows share, which more of them do not reduce.
-const COMMON_ERROR: f64 = 0.009;
 /// That of a corpus's busiest stretch, which stands for all of it.
 const STRETCH_ERROR: f64 = 0.1;
 /// The chance of an outcome that has nothing to do with the load, such as a stall of the server.
 const OUTLIER: f64 = 0.002;
 /// Scales a logistic curve to the normal one.
 const LOGISTIC_SCALE: f64 = 1.7;
-/// The logarithms that are weighed reach this far past every window's, and lie this far apart.
-const GRID: (f64, f64) = (0.7, 0.004);
-/// In standard errors: half of a 95% interval, the span from the 5th to the 95th percentile, and the margin of the safe load.
-const HALF_WIDTH: f64 = 1.96;
-const MIDDLE_90: f64 = 3.29;
-const SAFETY: f64 = 1.45;
+/// The logarithms that are weighed reach this far past every window's.
+const REACH: f64 = 0.7;
 /// A long window refutes shorter ones if it lies this many standard errors under them.
 const REFUTING: f64 = 3.0;
-
-/// The load at which a long run would just meet the SLO.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Estimate {
-    /// A rate, or users.
-    pub load: f64,
-    /// The standard error of its logarithm. It leaves out the variance between starts of the server.
-    pub error: f64,
-}
-
-impl Estimate {
-    /// Half of the 95% interval, as a share.
-    pub fn precision(self) -> f64 {
-        HALF_WIDTH * self.error
-    }
-
-    /// The 95% interval.
-    pub fn interval(self) -> [f64; 2] {
-        [-1.0, 1.0].map(|sign| self.load * (sign * self.precision()).exp())
-    }
-
-    /// The load to plan on.
-    pub fn safe(self) -> f64 {
-        self.load / (SAFETY * self.error).exp()
-    }
-}
 
 /// The share by which the pass or miss of a window of `requests` may misjudge a load.
 pub(super) fn noise_of_verdict(plan: &Plan, requests: f64) -> f64 {
@@ -144,7 +114,8 @@ pub fn estimate(plan: &Plan, steps: &[SearchStep]) -> Option<Estimate> {
         short.iter_mut().for_each(|it| it.low = None);
     }
     let estimate = combine(&[short, long].concat())?;
-    Some(Estimate { error: estimate.error.hypot(stretch_error(plan, steps)), ..estimate })
+    let lower = pooled(steps).filter(|it| plan.is_steady_open_loop() && it.safe() < estimate.safe());
+    Some(lower.unwrap_or(Estimate { error: estimate.error.hypot(stretch_error(plan, steps)), ..estimate }))
 }
 
 /// 0 unless the last whole window replayed only a part of a corpus.
@@ -172,25 +143,11 @@ pub(super) fn is_refuted(plan: &Plan, steps: &[SearchStep]) -> bool {
 }
 
 fn combine(observations: &[Observation]) -> Option<Estimate> {
-    let (reach, step) = GRID;
     let highest_low = observations.iter().filter_map(|it| it.low).reduce(f64::max)?;
     let lowest_high = observations.iter().filter_map(|it| it.high).reduce(f64::min)?;
-    let (from, to) = (highest_low.min(lowest_high) - reach, highest_low.max(lowest_high) + reach);
-    let points = Some((to - from) / step).filter(|points| points.is_finite())?;
-    let weight = |capacity: f64| {
+    let (from, to) = (highest_low.min(lowest_high) - REACH, highest_low.max(lowest_high) + REACH);
+    summarise(from, to, |capacity| {
         let given = |scale| observations.iter().map(|it| it.likelihood(capacity, scale)).product::<f64>();
         SCALES.into_iter().map(|(scale, prior)| prior * given(scale)).sum::<f64>()
-    };
-    let weights: Vec<_> = (0..=points as u32).map(|at| weight(from + f64::from(at) * step)).collect();
-    let total: f64 = weights.iter().sum();
-    let [low, middle, high] = [0.05, 0.5, 0.95].map(|share| {
-        let mut left = share * total;
-        let passed = weights.iter().map(|weight| {
-            let part = (left / weight.max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
-            left -= weight;
-            part
-        });
-        from + (passed.sum::<f64>() - 0.5) * step
-    });
-    (total > 0.0).then(|| Estimate { load: middle.exp(), error: ((high - low) / MIDDLE_90).hypot(COMMON_ERROR) })
+    })
 }

@@ -2,7 +2,8 @@
 
 use tailmark_core::Nanos;
 
-use super::estimate::{Estimate, stretch_error};
+use super::estimate::stretch_error;
+use super::posterior::Estimate;
 use super::search::{NextStep, PlannedStep, SearchState, size};
 use crate::result::LoadAxis;
 use crate::result::capacity::{LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict};

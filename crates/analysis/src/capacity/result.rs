@@ -1,10 +1,13 @@
 //! What a search's steps add up to.
 
+use std::collections::BTreeMap;
+
 use tailmark_core::metric::{self, LatencyMetric, Stat};
 use tailmark_core::{Plan, StopReason, Warning, WarningCode};
 use tailmark_util::text::{counted, grouped, significant};
 
-use super::estimate::{Estimate, stretch_error};
+use super::estimate::stretch_error;
+use super::posterior::Estimate;
 use super::search::{SearchState, is_firm_miss, size};
 use crate::result::capacity::{
     Capacity, CapacityResult, LimitingFactor, ReplicaEstimate, SearchEnd, SearchStep, StepPhase, StepVerdict,
@@ -70,9 +73,23 @@ fn safe_size(search: &CapacityResult, held: &SearchStep, estimate: Option<Estima
     }
 }
 
-fn scale(summary: &mut Summary, factor: f64) {
-    summary.mean *= factor;
-    [&mut summary.stdev, &mut summary.low, &mut summary.high].into_iter().flatten().for_each(|it| *it *= factor);
+/// Moves goodput and the costs of GPU time from the requests that some windows happened to have, to `rate` of them.
+fn scale_to(summary: &mut BTreeMap<String, Summary>, rate: f64, plan: &Plan) {
+    let mean = |key: &str| summary.get(key).map(|it| it.mean).filter(|mean| *mean > 0.0);
+    let of_requests = mean(metric::REQUEST_RATE).map(|served| rate / served);
+    let of_tokens = mean(metric::OUTPUT_TOKENS).zip(mean(metric::REQUESTS)).zip(mean(metric::THROUGHPUT));
+    let of_tokens = of_tokens.map(|((tokens, requests), throughput)| rate * tokens / requests / throughput);
+    let cost = |factor: Option<f64>| factor.filter(|_| plan.telemetry.token_prices.is_none()).map(f64::recip);
+    let factors = [
+        (metric::GOODPUT, of_tokens),
+        (metric::COST_PER_MTOK, cost(of_tokens)),
+        (metric::COST_PER_1K_REQUESTS, cost(of_requests)),
+    ];
+    for (key, factor) in factors {
+        let Some((it, factor)) = summary.get_mut(key).zip(factor) else { continue };
+        it.mean *= factor;
+        [&mut it.stdev, &mut it.low, &mut it.high].into_iter().flatten().for_each(|value| *value *= factor);
+    }
 }
 
 fn capacity(search: &CapacityResult) -> Option<Capacity> {
@@ -85,12 +102,8 @@ fn capacity(search: &CapacityResult) -> Option<Capacity> {
     let mut held = search.series.part(first.level().over(plan), runs);
     crate::conclude(&mut held);
     let mut summary = held.summary;
-    if let Some(sent) = summary.get(metric::SEND_RATE).filter(|it| it.mean > 0.0 && first.concurrency.is_none()) {
-        let factor = safe * plan.mean_turns() / sent.mean;
-        let costs = [metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS].map(|key| (key, 1.0 / factor));
-        for (key, factor) in costs.into_iter().chain([(metric::GOODPUT, factor)]) {
-            summary.get_mut(key).into_iter().for_each(|it| scale(it, factor));
-        }
+    if first.concurrency.is_none() {
+        scale_to(&mut summary, safe * plan.mean_turns(), plan);
     }
     let confirmed = first.phase == StepPhase::Confirm && steps.len() as u32 >= search.recipe.confirm_repeats;
     let short = search.steps.iter().filter(|step| step.phase == StepPhase::Search && step.ruling == StepVerdict::Met);
@@ -171,7 +184,7 @@ fn wide(search: &CapacityResult, capacity: &Capacity, asked: f64) -> Option<Warn
         false => "a smaller --precision allows more time",
     };
     let message = format!(
-        "the limit is known only to ±{:.0}%, so the load to plan on lies well under it; {advice}",
+        "the maximum load is known only to ±{:.0}%, and the load to plan on allows for that; {advice}",
         100.0 * reached
     );
     let is_wide = capacity.confirmed

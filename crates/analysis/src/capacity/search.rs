@@ -8,7 +8,8 @@ use tailmark_core::{Arrivals, LoadModel, Nanos, Plan, RunLength};
 use tailmark_util::text::significant;
 
 use super::bursts::Bursts;
-use super::estimate::{Estimate, estimate, noise_of_verdict};
+use super::estimate::{estimate, noise_of_verdict};
+use super::posterior::Estimate;
 use crate::filled;
 use crate::result::capacity::{
     CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,

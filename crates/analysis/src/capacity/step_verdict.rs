@@ -75,6 +75,7 @@ impl StepData<'_> {
             room,
             served: growth.map(|growth| growth.served),
             implied: None,
+            tail: early_stop.tail_count().filter(|_| run.stopped.is_none()),
             throttled: early_stop.throttled,
             fill: early_stop.backlog.fill(),
             load_time,

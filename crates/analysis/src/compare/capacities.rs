@@ -15,7 +15,7 @@ use super::{assemble, gate, restart};
 use crate::RunSet;
 use crate::capacity::{Estimate, estimate};
 use crate::gate::explain;
-use crate::result::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
+use crate::result::capacity::{CAPACITY, CapacityResult, SearchEnd};
 use crate::result::{Comparison, MetricChange, Verdict};
 use crate::statistic::tail_share;
 
@@ -63,7 +63,10 @@ fn confirmed_estimate(search: &CapacityResult) -> Option<Estimate> {
 }
 
 /// At the estimate, if there is one. The loads to plan on have margins that differ, which would pass for a change.
-fn value_of(capacity: &Capacity, estimate: Option<Estimate>, key: &str) -> Option<f64> {
+fn value_of(search: &CapacityResult, estimate: Option<Estimate>, key: &str) -> Option<f64> {
+    let capacity = search.capacity.as_ref()?;
+    // A price by the token does not move with the load.
+    let estimate = estimate.filter(|_| is_gain(key) || search.series.plan.telemetry.token_prices.is_none());
     let safe = capacity.level().size();
     let factor = estimate.map_or(1.0, |it| it.load / safe);
     let value = if key == CAPACITY { safe } else { capacity.summary.get(key)?.mean };
@@ -104,7 +107,7 @@ pub fn compare(
     let difference = |key: &str| {
         let (of_baseline, of_current) = estimates.unzip();
         let both = [(baseline.1, of_baseline), (current.1, of_current)];
-        let [before, after] = both.map(|(search, estimate)| value_of(search.capacity.as_ref()?, estimate, key));
+        let [before, after] = both.map(|(search, estimate)| value_of(search, estimate, key));
         let (before, after) = before.zip(after)?;
         let test = |standard_error| Difference { estimate: (after / before).ln(), standard_error, freedom: f64::MAX };
         let of_windows = window_error(baseline.1, key).hypot(window_error(current.1, key));

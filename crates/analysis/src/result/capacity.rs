@@ -216,6 +216,15 @@ impl ImpliedLoad {
     }
 }
 
+/// A whole window's values over the percentile limit that it came nearest to, or missed by most.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TailCount {
+    pub over: f64,
+    pub allowed: f64,
+    /// The squared CV of its prompts or of its replies, whichever is larger.
+    pub length_spread: f64,
+}
+
 /// One window of load in a search.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SearchStep {
@@ -237,6 +246,8 @@ pub struct SearchStep {
     /// `None` where the window says no more than its ruling.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub implied: Option<ImpliedLoad>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tail: Option<TailCount>,
     /// The measured requests that were refused as too many, as by HTTP 429 or 503.
     #[serde(default)]
     pub throttled: u64,

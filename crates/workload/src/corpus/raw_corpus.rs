@@ -157,6 +157,11 @@ impl RawCorpus {
         self.rows.is_empty()
     }
 
+    /// In seconds. `None` unless every row has one.
+    pub fn times(&self) -> Option<Vec<f64>> {
+        self.rows.iter().map(|row| Some(row.time?.secs())).collect()
+    }
+
     pub fn contents(&self) -> impl Iterator<Item = io::Result<CorpusRow>> {
         self.rows.iter().map(|row| self.store.content(row))
     }

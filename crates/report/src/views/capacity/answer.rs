@@ -2,7 +2,7 @@
 
 use tailmark_analysis::Reason;
 use tailmark_analysis::result::capacity::{Capacity, CapacityResult, LimitingFactor, SearchEnd, StepVerdict};
-use tailmark_core::{Nanos, metric};
+use tailmark_core::{LoadModel, Nanos, metric};
 
 use crate::format::{capitalized, clause, counted, level, list, printable, rounded, significant, when};
 use crate::model::{Answer, Tone};
@@ -25,7 +25,10 @@ pub fn answer(search: &CapacityResult) -> Answer {
     let fault = outcome.reasons.iter().find(|it| !matches!(it, Reason::GateFailed | Reason::GateInconclusive));
     let answer = match (fault, own) {
         (None, Some(own)) => own,
-        (Some(Reason::SearchUnfinished(_)), Some(own)) => own,
+        (Some(fault @ Reason::SearchUnfinished(_)), Some(mut own)) => {
+            own.notes.insert(0, headline(fault) + ".");
+            own
+        }
         (Some(fault), Some(own)) => own.under(headline(fault) + "."),
         (fault, None) => {
             let words = headline(fault.unwrap_or(&Reason::NoCapacity(None))) + ".";
@@ -36,7 +39,7 @@ pub fn answer(search: &CapacityResult) -> Answer {
 }
 
 fn found(search: &CapacityResult, capacity: &Capacity) -> Answer {
-    let (load, estimate) = (held_load(search, capacity), clause("; the limit is ", estimated(search, capacity), ""));
+    let (load, estimate) = (held_load(search, capacity), clause("; the maximum is ", estimated(search, capacity), ""));
     let answer = match capacity.confirmed {
         true => Answer::new(Tone::Good, format!("The server holds {load} inside the SLO{estimate}.")),
         false => Answer::new(Tone::Caution, format!("Unconfirmed: about {load}{estimate}.")),
@@ -63,7 +66,11 @@ fn evidence(search: &CapacityResult, capacity: &Capacity) -> Option<String> {
         Some(speed) => Some(format!("That is {} times the recorded speed.", level(significant(speed, 3)))),
         None => {
             let time: Nanos = windows.filter_map(|step| Some(step.run.window?.span())).sum();
-            capacity.confirmed.then(|| format!("It held for {time} of new traffic."))
+            let traffic = match search.series.plan.shape {
+                LoadModel::Open { arrivals, .. } => format!("{arrivals} arrivals"),
+                LoadModel::Closed { .. } | LoadModel::Gated { .. } => "new traffic".into(),
+            };
+            capacity.confirmed.then(|| format!("It held for {time} of {traffic}."))
         }
     };
     let limit = match &capacity.binding {

@@ -62,8 +62,8 @@ fn against_load(search: &CapacityResult, key: &str) -> Plot {
     let mut plot = Plot::new(title, Size::Half, load_axis(search), y);
     if let Some(capacity) = &search.capacity {
         if let Some((low, high)) = capacity.low.zip(capacity.high) {
-            let tip = clause("the limit is ", estimated(search, capacity), "");
-            plot.draw(Form::column(low, high), Color::Series(0), tip).legend("95% CI of the limit");
+            let tip = clause("estimated maximum ", estimated(search, capacity), "");
+            plot.draw(Form::column(low, high), Color::Series(0), tip).legend("95% CI of the maximum");
         }
         let name = name_of(search, capacity);
         plot.draw(Form::upright(capacity.level().size()), Color::Series(0), &name).legend(&name);
@@ -86,7 +86,8 @@ fn limit_keys(search: &CapacityResult) -> Vec<String> {
 fn first_screen(search: &CapacityResult, chart: Option<Plot>) -> Overview {
     let (series, plan) = (&search.series, &search.series.plan);
     let tiles = search.capacity.iter().flat_map(|capacity| {
-        let (load, limit) = (held_load(search, capacity), clause("the limit is ", estimated(search, capacity), ""));
+        let (load, limit) =
+            (held_load(search, capacity), clause("estimated maximum ", estimated(search, capacity), ""));
         let state = match capacity.confirmed {
             true => (GateOutcome::Pass, "Met at capacity".into()),
             false => (GateOutcome::Inconclusive, "Not confirmed".into()),
