@@ -31,6 +31,8 @@ impl TuneResult {
             _ if trials.iter().all(|trial| trial.capacity.is_none()) => Reason::NoValidSetting,
             _ if !has_rival => Reason::TooLittleTime,
             _ if best.is_none() && self.findings.challenger.is_none() => Reason::NoSettingMeetsSlo,
+            // One pair neither confirms the search's winner nor refutes it.
+            _ if self.findings.challenger.as_ref().is_some_and(|it| it.pairs == 1) => Reason::GainUnconfirmed,
             _ if best.is_some_and(|best| best.confirmed || best.setting == TODAY) => return None,
             _ => Reason::GainUnconfirmed,
         })

@@ -108,10 +108,17 @@ fn keep(it: &TuneResult, today: &TunedSetting) -> Answer {
         let gain = signed_percent(rival.gain?);
         Some(match rival.low {
             Some(_) => format!("The best other one gained {gain}{} on fresh starts.", interval(rival)),
+            None if rival.pairs > 0 => {
+                format!("Time ran out after one pair of fresh starts, in which the best other one had {gain}.")
+            }
             None => format!("The best other one led by {gain} in the search, which may be noise."),
         })
     });
-    let may_gain = it.findings.challenger.as_ref().is_some_and(|rival| rival.high.or(rival.gain) > Some(OPEN_GAIN));
+    let may_gain = it
+        .findings
+        .challenger
+        .as_ref()
+        .is_some_and(|rival| rival.pairs == 1 || rival.high.or(rival.gain) > Some(OPEN_GAIN));
     Answer::new(
         if may_gain { Tone::Caution } else { Tone::Good },
         format!("Keep your setting: none of {} tried is shown to be better.", counted(tried, "other")),
