@@ -104,7 +104,7 @@ fn value_type(key: &Key) -> String {
     };
     let is_list = syntax.arity == Arity::Many || syntax.lists_numbers;
     let is_table = syntax.table_joint != Some("=") || syntax.value_name.contains('=');
-    let list = is_list.then(|| format!(" | Sequence[{one}]")).unwrap_or_default();
+    let list = if is_list { format!(" | Sequence[{one}]") } else { String::new() };
     format!("{one}{list}{}", if is_table { " | Mapping[str, Any]" } else { "" })
 }
 

@@ -44,7 +44,7 @@ pub fn show_comparisons(spec: &CompareSpec, found: &Comparisons) {
         AnyComparison::Sweeps { comparison, .. } => Some(&comparison.whole),
         AnyComparison::Capacities(_) | AnyComparison::Answers(_) => None,
     });
-    let keys: Vec<_> = timed.flat_map(|it| view::comparison::main_keys(it)).collect();
+    let keys: Vec<_> = timed.flat_map(view::comparison::main_keys).collect();
     if !keys.is_empty() {
         warnings = warnings.focused_on(&keys);
     }

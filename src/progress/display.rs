@@ -113,7 +113,12 @@ mod tests {
 
     #[test]
     fn a_log_gets_few_lines_and_is_never_silent_for_ten_minutes() {
-        let times = || log_waits(false).scan(0, |secs, wait| Some(*secs += wait.as_secs()).map(|()| *secs));
+        let times = || {
+            log_waits(false).scan(0, |secs, wait| {
+                *secs += wait.as_secs();
+                Some(*secs)
+            })
+        };
         let lines_in = |minutes: u64| times().take_while(|secs| *secs <= 60 * minutes).count();
         assert_eq!([0, 1, 10, 30, 120].map(lines_in), [0, 1, 3, 5, 15]);
         assert!(log_waits(false).take(100).all(|wait| wait.as_secs() < 600));

@@ -103,9 +103,9 @@ impl TuneSearch {
         let measured = self.trials_of(setting).filter(|trial| trial.capacity.is_some()).count();
         let of_gate =
             failed.iter().find(|trial| trial.does_less || (trial.phase == TrialPhase::Accuracy && setting != TODAY));
-        let of_starts = failed.iter().filter(|trial| trial.phase != TrialPhase::Accuracy);
+        let mut of_starts = failed.iter().filter(|trial| trial.phase != TrialPhase::Accuracy);
         let is_unreliable = of_starts.clone().count() >= measured;
-        of_gate.or(of_starts.last().filter(|_| is_unreliable))?.failure.as_deref()
+        of_gate.or(of_starts.next_back().filter(|_| is_unreliable))?.failure.as_deref()
     }
 }
 
