@@ -225,7 +225,7 @@ def run(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -516,7 +516,7 @@ def sweep(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -754,7 +754,7 @@ def capacity(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -901,7 +901,7 @@ def tune(
         command: The command that starts the server, with {port} for its port and {KEY} for each key of the grid, in any flag or variable
         grid: Values to try, today's first, as in seqs=256,32,64. Each is one word, and an empty one is left out, as in eager=,--enforce-eager. With --sim, a key of the profile
         slo: The limits that must hold, as in ttft_p99:2s,tpot_p99:50ms
-        gpu_keys: The keys whose values multiply the number of GPUs, or `none` [default: by the command's flags for parallelism, or else tp, pp, dp, gpus and replicas]
+        gpu_keys: The keys whose values multiply the number of GPUs, or `none` [default: by the command's flags for parallelism, and the keys tp, pp, dp, gpus and replicas]
         accuracy_gate: Flags of `eval` that a setting must pass against today's, as in '--task gsm8k --fail-on-regression accuracy:-2'
         arrivals: The distribution of arrivals: poisson, constant or gamma:K [default: poisson, or as bursty as a timed corpus]
         search_window: The length of a setting's first windows; those of contenders are longer [default: by --max-time and the rate]
@@ -975,7 +975,7 @@ def tune(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -1035,7 +1035,7 @@ def corpus_stats(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -1088,7 +1088,7 @@ def corpus_export(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -1278,7 +1278,7 @@ def experiment(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -1442,7 +1442,7 @@ def drift(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -2096,7 +2096,7 @@ def sim_predict(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
@@ -2256,7 +2256,7 @@ def sim_sweep(
         since: Use only the rows since a date, or within a span of the newest row, as in 7d
         window: Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         scale: Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        max_prompt_tokens: Leave out the rows that have a longer prompt
+        max_prompt_tokens: Leave out the rows, and whole sessions, that have a longer prompt
         max_turns: End each session after this many turns
         column: Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         time_unit: The unit of times that are bare numbers
