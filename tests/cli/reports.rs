@@ -264,7 +264,7 @@ fn failures_on_both_sides_are_told_and_a_shared_warning_is_told_once() {
 fn loads_make_curves_and_unlike_results_get_no_verdict() {
     let desk = Desk::new();
     let sweep =
-        "sweep --sim --concurrency 1,2,4,8,16,32 --requests 64 --warmup 0 --repeat 2 --slo ttft_p95:300ms --gpus 2";
+        "sweep --sim --concurrency 1,2,4,8,16,32 --requests 160 --warmup 0 --repeat 2 --slo ttft_p99:300ms --gpus 2";
     desk.fine(&format!("{sweep} --set max_num_seqs=8 -o s.json"));
     desk.fine(&format!("{sweep} --set max_num_seqs=4 -o t.json"));
     let page = desk.report("s.json", "html");

@@ -79,7 +79,7 @@ fn the_study_has_the_load_and_the_engines_flags_and_replaces_no_other() {
     let desk = Desk::new();
     desk.write("rows.jsonl", (0..60).map(|row| format!("{{\"prompt\": \"row {row}\"}}\n")).collect::<String>());
     desk.write("p.toml", "model = 'x; rm {port}'\nkv_tokens = 16000");
-    let flags = "--sim p.toml --corpus rows.jsonl --slo e2e_p99:9s --grid prefix_caching=off --output out/r.json";
+    let flags = "--sim p.toml --corpus rows.jsonl --slo e2e_p90:9s --grid prefix_caching=off --output out/r.json";
     let command = format!("sim sweep --warmup 0 {CAPS} {flags}");
     assert!(desk.tailmark(&command).out.contains("tailmark experiment out/r.confirm.toml"));
     let study: toml::Table = desk.read("out/r.confirm.toml").parse().unwrap();

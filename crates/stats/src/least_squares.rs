@@ -27,9 +27,9 @@ impl Solution {
 /// so where features move together, the first takes their weight.
 pub fn nonnegative_fit<const N: usize>(samples: &[([f64; N], f64)]) -> [f64; N] {
     const SWEEPS: usize = 5000;
-    let sum = |of: &dyn Fn(&([f64; N], f64)) -> f64| samples.iter().map(of).sum::<f64>();
-    let products: [[f64; N]; N] = std::array::from_fn(|a| std::array::from_fn(|b| sum(&|(it, _)| it[a] * it[b])));
-    let with_values: [f64; N] = std::array::from_fn(|a| sum(&|(it, value)| it[a] * value));
+    let sum = |of: &dyn Fn(&[f64; N], f64) -> f64| samples.iter().map(|(it, value)| of(it, *value)).sum::<f64>();
+    let products: [[f64; N]; N] = std::array::from_fn(|a| std::array::from_fn(|b| sum(&|it, _| it[a] * it[b])));
+    let with_values: [f64; N] = std::array::from_fn(|a| sum(&|it, value| it[a] * value));
     let mut weights = [0.0; N];
     for at in (0..SWEEPS * N).map(|step| step % N).filter(|at| products[*at][*at] > 0.0) {
         weights[at] = (weights[at] + (with_values[at] - dot(&products[at], &weights)) / products[at][at]).max(0.0);

@@ -9,13 +9,17 @@ use crate::{Nanos, RequestRecord, RunLength, ScheduledRequest};
 const MAX_DRAIN_SHARE: f64 = 0.9;
 
 impl Schedule<'_> {
+    /// Before the run, since the mean of a distribution of lengths takes too long for the thread that sends.
+    pub(super) fn limit_drain(&mut self) {
+        let requests = self.own_requests().filter(|_| matches!(self.plan.length, RunLength::Time(_)));
+        self.drain_limit = requests.map(|it| it * (1.0 + MAX_DRAIN_SHARE)).map(|max| (max, self.plan.tokens_of(max)));
+    }
+
     pub(super) fn drain_has_room_for(&self, scheduled: &ScheduledRequest) -> bool {
         let RunLength::Time(span) = self.plan.length else { return false };
         let planned = self.window_start_for(scheduled.due) + span;
         let asked = self.asked.plus(RequestRecord::begin(scheduled).reserved());
-        let is_within_estimate = self.own_requests().is_none_or(|requests| {
-            let max_requests = requests * (1.0 + MAX_DRAIN_SHARE);
-            let max_tokens = self.plan.tokens_of(max_requests);
+        let is_within_estimate = self.drain_limit.is_none_or(|(max_requests, max_tokens)| {
             (self.sent + 1) as f64 <= max_requests && max_tokens.max(asked) == max_tokens
         });
         is_within_estimate && scheduled.released.secs() < planned.secs() * (1.0 + MAX_DRAIN_SHARE)

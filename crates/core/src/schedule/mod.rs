@@ -49,6 +49,8 @@ pub struct Schedule<'a> {
     /// The requests of this run so far, and the tokens that they asked for.
     sent: u64,
     asked: TokenUsage,
+    /// The requests and tokens that the run may reach with its drain, where it has an estimate.
+    drain_limit: Option<(f64, TokenUsage)>,
     /// When the drain reached its limit.
     load_stopped: Option<Nanos>,
     /// Sessions begun, by sequence.
@@ -95,6 +97,7 @@ impl<'a> Schedule<'a> {
             spent_before: input.budget.spent,
             sent: 0,
             asked: TokenUsage::default(),
+            drain_limit: None,
             load_stopped: None,
             begun: [0; 2],
             warmup_requests: 0,
@@ -118,6 +121,7 @@ impl<'a> Schedule<'a> {
             is_exhausted: false,
             cut: None,
         };
+        schedule.limit_drain();
         schedule.resume_first_sessions();
         schedule.fixed_window_start().into_iter().for_each(|start| schedule.admit_users(start));
         schedule.skip_other_shards();

@@ -32,7 +32,7 @@ fn doubling_stops_one_point_past_the_knee_of_a_server_with_eight_slots() {
 
 #[test]
 fn a_rate_past_the_server_has_a_backlog_and_meets_no_slo() {
-    let found = sweep(&mut Bench::new(plan_with("tpot_p99:1s"), EIGHT_SLOTS), LoadAxis::Rate, &DOUBLING);
+    let found = sweep(&mut Bench::new(plan_with("tpot_p90:1s"), EIGHT_SLOTS), LoadAxis::Rate, &DOUBLING);
     assert_eq!((found.saturation.knee, found.points.len()), (Some(Knee { low: 4.0, high: 8.0 }), 4));
     assert_eq!((found.points[2].slo_met, found.points[3].slo_met), (Some(true), Some(false)));
 }
