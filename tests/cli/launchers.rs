@@ -191,7 +191,7 @@ fn under_slurm_the_batch_script_and_srun_send_what_one_client_does() {
     let in_job = |program: &str, args: String| {
         let mut command = Command::new(program);
         command.args(args.split(' ')).current_dir(desk.0.path()).env("HF_HUB_OFFLINE", "1").env("LEAD", "10");
-        command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
+        command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap())).env("TAILMARK_VERBOSE", "1");
         command
     };
     std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/slurm.sbatch"), desk.path("job")).unwrap();

@@ -407,7 +407,7 @@ fn published_files_of_other_tools_make_pages() {
     // It does not say when its requests were sent.
     assert!(!page.contains("Requests in flight"));
     let page = desk.report(&format!("{data}/vllm-bench/llama-405b-failed-detailed.json"), "html");
-    assert_eq!(headline(&page), "Nothing valid was measured.");
+    assert_eq!(headline(&page), "No run is valid.");
     assert_draws(&desk.report(&format!("{data}/guidellm/codellama-sweep.json"), "html"), &["Throughput against load"]);
     assert_draws(&desk.report(&format!("{data}/aiperf/profile_export.jsonl"), "html"), &["Requests in flight"]);
 }
