@@ -37,7 +37,7 @@ fn charts(page: &str) -> Vec<String> {
 
 #[track_caller]
 fn assert_draws(page: &str, wanted: &[&str]) {
-    let titles: Vec<_> = charts(page).iter().map(|title| title.replace(" *", "").replace(" !", "")).collect();
+    let titles: Vec<_> = charts(page).iter().map(|title| title.replace(" *", "").replace(" †", "")).collect();
     let missing: Vec<_> = wanted.iter().filter(|it| !titles.iter().any(|title| title.starts_with(**it))).collect();
     assert!(missing.is_empty(), "{missing:?} are not among {titles:?}");
 }
